@@ -1,0 +1,87 @@
+"""Clusters of strongly linked items, from a sample of each item's links."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.sweeps import Blocks, Floats, Ints, Piece, VectorTotal
+
+_NEIGHBOURS = 4
+_MOST_CLUSTERS = 1024
+
+
+def cluster_limit(components: Partition) -> int:
+    """The most clusters in a component such that the coarse matrix stays linear in the items."""
+    budget = _MOST_CLUSTERS**2 + min(32 * len(components.labels), 1 << 24)
+    limit = _MOST_CLUSTERS
+    while limit > 1 and (np.minimum(components.sizes, limit) ** 2).sum() > budget:
+        limit = limit * 3 // 4
+    return limit
+
+
+def _draw_neighbours(block: Any, worths: Floats, *, size: int) -> Iterator[Piece]:
+    """Draw neighbours in proportion to strength: a random priority, then the neighbour, in one integer."""
+    best = np.zeros(size * _NEIGHBOURS, np.int64)
+    for first, second, strengths in block.links(worths):
+        random = np.random.default_rng([len(first), *first[:4], *second[:4]])
+        luck = np.maximum(random.standard_exponential(len(first)), 1e-12)
+        priorities = (strengths / luck + 1e-300).view(np.int64) >> 31 << 31  # ordered as the floats are
+        slots = random.integers(_NEIGHBOURS, size=len(first))
+        np.maximum.at(best, slots * size + first, priorities | second)
+        np.maximum.at(best, slots * size + second, priorities | first)
+    yield slice(0, size), best.reshape(_NEIGHBOURS, size).T
+
+
+def find_clusters(blocks: Blocks, worths: Floats, components: Partition) -> Partition:
+    """Merge neighbours until every component is within its limit. Small components keep single items."""
+    size, limit = len(worths), cluster_limit(components)
+    if components.sizes.max() <= limit:
+        return Partition(np.arange(size, dtype=np.int32))
+    highest = VectorTotal(size, _NEIGHBOURS, combine=np.maximum, dtype=np.int64)
+    drawn = blocks.sweep(partial(_draw_neighbours, size=size), highest, worths)
+    items, slots = np.nonzero(drawn)
+    priorities = drawn.view(np.float64)
+    # A slot that only weak links fell into must not count as much as the others.
+    votes = np.minimum(1, 30 * priorities[items, slots] / priorities.max(axis=1)[items])
+    graph = sparse.coo_array((votes, (items, drawn[items, slots] & (1 << 31) - 1)), shape=(size, size))
+    return _agglomerate((graph + graph.T).tocoo(), components, limit)
+
+
+def _agglomerate(graph: sparse.coo_array, components: Partition, limit: int) -> Partition:
+    random = np.random.default_rng(0)
+    clusters = Partition(np.arange(len(components.labels)))
+    owners = components.labels
+    while (crowded := np.bincount(owners)[owners] > limit).any():
+        count = len(clusters)
+        open_links = (graph.row != graph.col) & crowded[graph.row]
+        first, second, votes = graph.row[open_links], graph.col[open_links], graph.data[open_links]
+        targets = np.arange(count)
+        if len(first):
+            # Each cluster picks its closest neighbour, and a coin decides who may move, so no chains form.
+            closeness = votes / clusters.sizes[second] * (1 + 0.1 * random.random(len(votes)))
+            closest = np.zeros(count)
+            np.maximum.at(closest, first, closeness)
+            moves = random.random(count) < 0.5
+            picked = (closeness == closest[first]) & moves[first] & ~moves[second]
+            targets[first[picked]] = second[picked]
+        else:  # the sample fell into more pieces than are allowed
+            targets = _pair_up(owners, crowded)
+        stays = targets == np.arange(count)
+        renamed = (np.cumsum(stays) - 1)[targets]
+        shape = (int(stays.sum()),) * 2
+        graph = sparse.csr_array((votes, (renamed[first], renamed[second])), shape).tocoo()
+        clusters, owners = Partition(renamed[clusters.labels]), owners[stays]
+    return clusters
+
+
+def _pair_up(owners: Ints, crowded: Any) -> Ints:
+    targets = np.arange(len(owners))
+    order = np.flatnonzero(crowded)[np.argsort(owners[crowded], kind="stable")]
+    movers, hosts = order[1::2], order[:-1:2]
+    together = owners[movers] == owners[hosts]
+    targets[movers[together]] = hosts[together]
+    return targets

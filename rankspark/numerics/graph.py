@@ -1,0 +1,147 @@
+"""Which items are linked, found in a few passes while the edges stay in their blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from rankspark.numerics.sweeps import Blocks, Floats, Ints, Piece, VectorTotal
+
+_SAMPLED_ARCS = 3
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Items sorted into parts that are numbered from zero without gaps."""
+
+    labels: Ints
+
+    @classmethod
+    def whole(cls, size: int) -> "Partition":
+        return cls(np.zeros(size, np.int32))
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.labels)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def sums(self, values: Floats) -> Floats:
+        if len(self) == 1:
+            return values.sum(axis=0, keepdims=True)
+        if values.ndim == 1:
+            return np.bincount(self.labels, values, len(self))
+        return self._indicator @ values
+
+    def spread(self, values: Any) -> Any:
+        """Each part's value for each of its items, as far as broadcasting needs it."""
+        return values if len(self) == 1 else values[self.labels]
+
+    def centred(self, values: Floats) -> Floats:
+        return values - self.spread(self.sums(values) / self.sizes)
+
+    def largest(self, values: Any) -> Ints:
+        """The item with the largest value in each part."""
+        peaks = np.full(len(self), -np.inf)
+        np.maximum.at(peaks, self.labels, values.astype(np.float64))
+        holders = np.flatnonzero(values == self.spread(peaks))[::-1]
+        found = np.empty(len(self), np.intp)
+        found[self.labels[holders]] = holders
+        return found
+
+    @cached_property
+    def _indicator(self) -> sparse.csr_array:
+        size = len(self.labels)
+        return sparse.csr_array((np.ones(size), (self.labels, np.arange(size))))
+
+
+def joined(size: int, first: Ints, second: Ints, connection: str = "weak") -> Ints:
+    """Labels for `size` nodes that agree wherever the given arcs connect them."""
+    graph = sparse.csr_array((np.ones(len(first), bool), (first, second)), shape=(size, size))
+    return connected_components(graph, connection=connection)[1]
+
+
+def read_spans(block: Any, vector: Any, size: int) -> Any:
+    """The rows of a vector that a block touches, in their own places; the rest are zero."""
+    read = np.zeros(size, vector[block.spans[0]].dtype)
+    for span in block.spans:
+        read[span] = vector[span]
+    return read
+
+
+def _leaders(block: Any, labels: Ints | None, *, size: int, parts: int) -> Iterator[Piece]:
+    """For each part, the highest part that this block connects it to."""
+    first, second = block.arcs()
+    if labels is not None:
+        known = read_spans(block, labels, size)
+        first, second = known[first], known[second]
+    stride = max(1, len(first) // (2 * parts))  # a sample joins nearly everything, and leaves few arcs to do
+    found = joined(parts, first[::stride], second[::stride])
+    first, second = found[first], found[second]
+    crossing = first != second
+    local = Partition(joined(parts, first[crossing], second[crossing])[found])
+    leaders = local.largest(np.arange(parts))[local.labels]
+    moved = np.flatnonzero(leaders != np.arange(parts))
+    yield moved, leaders[moved]
+
+
+def components(blocks: Blocks, groups: Partition) -> Partition:
+    """The sets of items that chains of observations link. No set can be larger than its group."""
+    size = len(groups.labels)
+    found: Ints | None = None
+    parts = size
+    while parts > len(groups):
+        highest = VectorTotal(parts, combine=np.maximum, dtype=np.int32)
+        leaders = blocks.sweep(partial(_leaders, size=size, parts=parts), highest, found)
+        moved = np.flatnonzero(leaders)
+        if not len(moved):
+            break
+        merged = joined(parts, moved, leaders[moved])
+        found, parts = merged if found is None else merged[found], int(merged.max()) + 1
+    return Partition(np.arange(size) if found is None else found)
+
+
+def _sample_arcs(block: Any, labels: Ints, *, size: int, parts: int, seed: int) -> Iterator[Piece]:
+    """For each part, a few parts that it beat and a few that beat it, numbered from one."""
+    known = read_spans(block, labels, size)
+    winners, losers = (known[end] for end in block.arcs())
+    crossing = winners != losers
+    winners, losers = winners[crossing], losers[crossing]
+    slots = np.random.default_rng(seed).integers(_SAMPLED_ARCS, size=len(winners), dtype=np.int8)
+    sample = np.zeros((parts, 2, _SAMPLED_ARCS), np.int32)
+    sample[winners, 0, slots] = losers + 1
+    sample[losers, 1, slots] = winners + 1
+    yield slice(0, parts), sample
+
+
+def one_sided_set(blocks: Blocks, groups: Partition) -> tuple[Ints, bool] | None:
+    """A smallest set that never lost to the rest of its group (True) or never beat it (False).
+
+    None means that every group is strongly connected. Each pass samples arcs between the sets found so far.
+    If every set has an arc out, the sample holds a cycle, whose sets merge; so the search ends.
+    """
+    size = len(groups.labels)
+    sets = Partition(np.arange(size, dtype=np.int32))
+    while len(sets) > len(groups):
+        sample = blocks.sweep(
+            partial(_sample_arcs, size=size, parts=len(sets), seed=blocks.passes),
+            VectorTotal(len(sets), 2, _SAMPLED_ARCS, combine=np.maximum, dtype=np.int32),
+            sets.labels,
+        )
+        group_sizes = np.zeros(len(sets), np.intp)
+        group_sizes[sets.labels] = groups.sizes[groups.labels]
+        won, lost = sample.any(axis=2).T
+        stuck = np.flatnonzero(~(won & lost) & (sets.sizes < group_sizes))
+        if len(stuck):
+            smallest = stuck[np.argmin(sets.sizes[stuck])]
+            return np.flatnonzero(sets.labels == smallest), bool(won[smallest])
+        part, beaten_by, slot = np.nonzero(sample)
+        other = sample[part, beaten_by, slot] - 1
+        ends = np.where(beaten_by, other, part), np.where(beaten_by, part, other)
+        sets = Partition(joined(len(sets), *ends, connection="strong")[sets.labels])
+    return None

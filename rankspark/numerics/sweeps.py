@@ -1,0 +1,108 @@
+"""A pass: run a kernel on every block, wherever it lives, and total what the kernels yield."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Links: TypeAlias = tuple[Ints, Ints, Floats]
+"""Items i, items j, and how strongly each j pulls on its i."""
+Piece: TypeAlias = tuple[slice | Ints, NDArray[Any]]
+"""Distinct rows of a vector, and the values there."""
+Kernel: TypeAlias = Callable[..., Iterable[Any]]
+Result_co = TypeVar("Result_co", covariant=True)
+Result = TypeVar("Result")
+
+ROWS_PER_PART = 1 << 20
+
+
+class Total(Protocol[Result_co]):
+    """An accumulator. Each task fills a copy, whose parts are then added to the driver's."""
+
+    def add(self, piece: Any) -> None: ...
+
+    def parts(self) -> Iterable[tuple[int, Any]]:
+        """Pieces that sum to this total. Those with the same number cover the same rows."""
+
+    def result(self) -> Result_co: ...
+
+
+class VectorTotal:
+    """Combines pieces of an array that starts as zeros."""
+
+    def __init__(self, *shape: int, combine: np.ufunc = np.add, dtype: type = np.float64) -> None:
+        self._shape, self._combine, self._dtype = shape, combine, dtype
+        self._values: NDArray[Any] | None = None
+
+    def add(self, piece: Piece) -> None:
+        rows, values = piece
+        total = self.result()
+        if isinstance(rows, slice):
+            self._combine(total[rows], values, out=total[rows])
+        else:
+            total[rows] = self._combine(total[rows], values)
+
+    def parts(self) -> Iterator[tuple[int, Piece]]:
+        """Only the rows that were touched, so that a task returns no more than it worked on."""
+        for number, start in enumerate(range(0, self._shape[0], ROWS_PER_PART)):
+            part = self.result()[start : start + ROWS_PER_PART]
+            filled = part.ravel() != 0
+            if not filled.any():
+                continue
+            width = part.size // len(part)
+            first, stop = filled.argmax() // width, len(part) - filled[::-1].argmax() // width
+            if np.count_nonzero(filled) < (stop - first) * width / 3:
+                rows = np.flatnonzero(filled.reshape(len(part), -1).any(axis=1))
+                yield number, (rows + start, part[rows])
+            else:
+                yield number, (slice(start + first, start + stop), part[first:stop])
+
+    def result(self) -> NDArray[Any]:
+        if self._values is None:
+            self._values = np.zeros(self._shape, self._dtype)
+        return self._values
+
+
+class Sum:
+    """Totals anything that has a `+`, such as sparse matrices. Gives None if nothing was added."""
+
+    def __init__(self) -> None:
+        self._value: Any = None
+
+    def add(self, piece: Any) -> None:
+        self._value = piece if self._value is None else self._value + piece
+
+    def parts(self) -> list[tuple[int, Any]]:
+        return [] if self._value is None else [(0, self._value)]
+
+    def result(self) -> Any:
+        return self._value
+
+
+class Blocks(Protocol):
+    """The blocks of one matrix, or of one log of whole observations."""
+
+    passes: int
+
+    def sweep(self, kernel: Kernel, total: Total[Result], *vectors: Any) -> Result:
+        """Total `kernel(block, *vectors)` over all blocks. A kernel reads a vector only by slicing it."""
+
+
+@dataclass
+class LocalBlocks:
+    """Blocks in this process's memory."""
+
+    blocks: Sequence[Any]
+    passes: int = 0
+
+    def sweep(self, kernel: Kernel, total: Total[Result], *vectors: Any) -> Result:
+        self.passes += 1
+        for block in self.blocks:
+            for piece in kernel(block, *vectors):
+                total.add(piece)
+        return total.result()
