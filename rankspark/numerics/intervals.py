@@ -52,19 +52,32 @@ def rank_intervals(
     return surely_ahead + 1, perhaps_ahead
 
 
-def _choose_exact(
+def _contenders(
     scores: Floats, rough: Floats, groups: Partition, ranked: Flags, top_k: int, entries: int
-) -> tuple[Flags, Flags]:
-    """The items that get a solve of their own, and those among them that stand in for the rest."""
+) -> Flags:
+    """The top K, and as many of the items closest to it as can be afforded."""
     places = places_within(groups, np.where(ranked, -scores, np.inf))
     last_in = places == groups.spread(np.minimum(top_k, groups.sizes) - 1)
     boundary = groups.spread(groups.sums(scores * last_in))
     shortfall = np.where(ranked, (boundary - scores) / rough, np.inf)
     affordable = _EXACT_WORK // (entries + 20 * len(scores))
     budget = min(max(2 * top_k, affordable), _MOST_EXACT)
-    chosen = places_within(groups, np.where(places < top_k, places - 1e18, shortfall)) < budget
-    sentinels = ~chosen & (places % groups.spread(np.maximum(groups.sizes // _SENTINELS, 1)) == 0)
-    return chosen | sentinels, sentinels
+    return places_within(groups, np.where(places < top_k, places - 1e18, shortfall)) < budget
+
+
+def _fitted_excess(excess: Floats, sentinels: Flags, places: Ints, groups: Partition) -> Floats:
+    """What the other scores' uncertainty adds to each item's variance, judged from the sentinels.
+
+    Along a ladder, it grows with the square of the distance from the middle. Elsewhere it is about level.
+    """
+
+    def mean(values: Floats) -> Floats:
+        return groups.spread(groups.sums(values * sentinels) / groups.sums(sentinels * 1.0))
+
+    remoteness = ((places + 0.5) / groups.spread(groups.sizes) - 0.5) ** 2
+    remoteness -= mean(remoteness)
+    slope = np.maximum(mean(remoteness * excess), 0) / (mean(remoteness**2) + 1e-12)
+    return np.maximum(mean(excess) + slope * remoteness, 0)
 
 
 def standard_errors(
@@ -82,7 +95,10 @@ def standard_errors(
     `appearances` counts each item's observations; `anchors` holds at most one item for each group.
     """
     scores, own = sandwich.solution.scores, sandwich.own_variances
-    exact, sentinels = _choose_exact(scores, np.sqrt(own), groups, ranked, top_k, int(appearances.sum()))
+    places, spacing = places_within(groups, -scores), groups.spread(np.maximum(groups.sizes // _SENTINELS, 1))
+    sentinels = places % spacing == spacing // 2
+    exact = sentinels | _contenders(scores, np.sqrt(own), groups, ranked, top_k, int(appearances.sum()))
+    exact[anchors] = True
     variances, with_anchor = own.copy(), np.zeros(len(own))
 
     anchor_effect, anchor_variance = np.zeros((len(own), 1)), np.zeros(len(groups))
@@ -111,11 +127,9 @@ def standard_errors(
         variances[batch] = groups.sums(influences * sandwich.variance_times(influences))[cells]
         with_anchor[batch] = groups.sums(influences * anchor_effect)[cells]
 
-    # The rest get their own variance, plus what the neighbours' uncertainty added for the sentinels.
-    excess = groups.sums((variances - own) * sentinels) / np.maximum(groups.sums(sentinels * 1.0), 1)
-    variances = np.where(exact, variances, own + groups.spread(np.maximum(excess, 0)))
+    variances = np.where(exact, variances, own + _fitted_excess(variances - own, sentinels, places, groups))
     anchored = variances - 2 * with_anchor + groups.spread(anchor_variance)
-    anchored[anchors], exact[anchors] = 0, True
+    anchored[anchors] = 0
     return Errors(np.sqrt(np.maximum(variances, 0)), np.sqrt(np.maximum(anchored, 0)), exact)
 
 

@@ -80,11 +80,13 @@ class Stages:
         weights = self.slab.contested() * self.slab.weight
         rates = weights / self.field
         before, during = self._before_and_during(rates)
-        if self._tied:
-            own = self.worths * during / self._level
-            return np.maximum(weights - own, 0), self.worths * before + own * (self._level - 1)
-        rates[:-1] *= self.field[1:]  # the rivals' share, without the cancellation of 1 - p
-        return rates, self.worths * before
+        gain = rates
+        gain[:-1] *= self.field[1:]  # the rivals' share, without the cancellation of 1 - p
+        if not self._tied:
+            return gain, self.worths * before
+        own = self.worths * during / self._level
+        gain = np.where(self._level > 1, np.maximum(weights - own, 0), gain)
+        return gain, self.worths * before + own * (self._level - 1)
 
     # With a weight for each stage, the rest describe Σ weight · (diag(p) - p pᵀ), where p holds the chances
     # at that stage. It is the information matrix if the weights are the observations' own.
