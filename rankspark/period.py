@@ -1,0 +1,42 @@
+"""The stretch of time that a board covers."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from rankspark.settings.base import DAY, instant, microseconds
+from rankspark.settings.ranking import LogSettings
+
+_FOREVER = 2**62
+
+
+def as_datetime(moment: int) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=moment)
+
+
+@dataclass(frozen=True)
+class Period:
+    """Microseconds since 1970, from `start` up to but not including `stop`."""
+
+    start: int = -_FOREVER
+    stop: int = _FOREVER
+
+    @classmethod
+    def of(cls, settings: LogSettings, newest: int | None = None) -> "Period":
+        """Without --as-of, a window ends at the `newest` observation, and is left open if that is unknown."""
+        start = instant(settings.since) if settings.since else -_FOREVER
+        stop = _FOREVER
+        if settings.as_of:
+            stop = instant(settings.as_of) + (1 if "T" in settings.as_of else DAY)
+        if settings.window:
+            length = microseconds(settings.window)
+            in_days = not settings.window.lower().endswith("h")
+            if in_days:
+                length = max(1, round(length / DAY)) * DAY
+            if settings.as_of:
+                start = max(start, stop - length)
+            elif newest is not None:
+                start = max(start, ((newest // DAY + 1) * DAY if in_days else newest + 1) - length)
+        return cls(start, stop)
+
+    def __bool__(self) -> bool:
+        return self != Period()

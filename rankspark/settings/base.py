@@ -1,0 +1,113 @@
+"""What all commands' settings share: value types, and faults reported together in plain words."""
+
+import csv
+import difflib
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from os import PathLike, fspath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from rankspark.errors import SettingsError
+
+DAY = 86_400_000_000
+"""Times are held as microseconds since 1970, in UTC."""
+_UNITS = {"h": DAY / 24, "d": DAY, "w": 7 * DAY, "y": 365.25 * DAY}
+
+
+def flag(name: str) -> str:
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def microseconds(duration: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([hdwy])", duration.strip().lower())
+    if not match or not 1 <= float(match[1]) * _UNITS[match[2]] < 1e18:
+        raise ValueError("should be a length of time such as 12h, 90d, 6w or 4y")
+    return round(float(match[1]) * _UNITS[match[2]])
+
+
+def instant(moment: str | datetime) -> int:
+    parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    since_epoch = parsed.replace(tzinfo=parsed.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
+    return since_epoch.days * DAY + since_epoch.seconds * 1_000_000 + since_epoch.microseconds
+
+
+def _checked_duration(value: str) -> str:
+    microseconds(value)
+    return value
+
+
+def _iso_moment(value: object) -> str:
+    text = value.isoformat() if isinstance(value, date) else str(value).strip()
+    for kind in (date, datetime):
+        try:
+            return kind.fromisoformat(text).isoformat()
+        except ValueError:
+            continue
+    raise ValueError("should be a date such as 2024-01-31, or a time such as 2024-01-31T18:00")
+
+
+def _listed(value: object) -> object:
+    """Text is split at commas, as a line of CSV is; a list is taken as it stands."""
+    if isinstance(value, str):
+        return [cell.strip() for cell in next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: object) -> object:
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+Listed = BeforeValidator(_listed)
+Names = Annotated[tuple[str, ...], Listed]
+Location = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Duration = Annotated[str, AfterValidator(_checked_duration)]
+Moment = Annotated[str, BeforeValidator(_iso_moment)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Confidence = Annotated[float, Field(gt=0, lt=1)]
+Method = Literal["rank-centrality", "mle", "counting"]
+Breaking = Literal["circular", "full", "luce"]
+
+
+def option(default: Any, metavar: str, description: str) -> Any:
+    return Field(default, title=metavar, description=description)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    def conflicts(self) -> list[str]:
+        """The faults that involve more than one setting."""
+        return []
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        try:
+            settings = cls.model_validate(dict(values))
+        except ValidationError as error:
+            faults = {str(fault["loc"][0]): cls._explain(fault) for fault in reversed(error.errors())}
+            raise SettingsError("\n".join(reversed(faults.values()))) from None
+        if conflicts := settings.conflicts():
+            raise SettingsError("\n".join(conflicts))
+        return settings
+
+    @classmethod
+    def _explain(cls, fault: Any) -> str:
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            nearest = difflib.get_close_matches(name.lower(), cls.model_fields, n=1, cutoff=0)
+            return f"There is no setting called {name}. Did you mean {nearest[0]}?"
+        if fault["type"] == "missing":
+            return f"{flag(name)} is required: {cls.model_fields[name].description}"
+        rule = re.sub(r"^(Value error,|Input|String) ", "", fault["msg"])
+        return f"{flag(name)} {rule}, but is {fault['input']!r}."
+
+
+class SparkSettings(Settings):
+    """Settings of the command line alone: a library call uses its caller's session."""
+
+    master: str | None = option(None, "URL", "Spark's master. By default local, or as spark-submit set it.")
+    spark_conf: dict[str, str | bool] = option({}, "KEY=VALUE", "A Spark property. May be repeated.")

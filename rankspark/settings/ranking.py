@@ -1,0 +1,193 @@
+"""The settings that describe a log, a fit and a leaderboard."""
+
+import codecs
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+
+from rankspark.settings.base import (
+    Breaking,
+    Confidence,
+    Duration,
+    Listed,
+    Location,
+    Method,
+    Moment,
+    Names,
+    Seed,
+    Settings,
+    Share,
+    SparkSettings,
+    flag,
+    instant,
+    option,
+)
+
+Format = Literal["parquet", "orc", "csv", "tsv", "json", "jsonl", "preflib", "table"]
+Prior = Annotated[float, Field(ge=0, le=1e12)]
+
+SHAPES = (
+    ("ranking",),
+    ("offered", "chosen"),
+    ("event", "item", "place"),
+    ("event", "item", "points"),
+    ("event", "item", "chosen"),
+    ("winner", "loser"),
+    ("left", "right", "outcome"),
+    ("left", "right", "left_points", "right_points"),
+    ("place_columns",),
+    ("item_columns",),
+)
+"""The settings that together name one shape's columns."""
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name.removesuffix("-sig")
+    except LookupError:
+        raise ValueError("should be an encoding such as utf-8, utf-16 or cp1252") from None
+
+
+def _one_character(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
+    if len(character) != 1 or character in '"\r\n':
+        raise ValueError("should be one character, or tab, or space")
+    return character
+
+
+class LogSettings(Settings):
+    """Which rows make which observations."""
+
+    ranking: str | None = option(None, "COL", "A list, best first: an array, or text such as a>b=c>d.")
+    offered: str | None = option(None, "COL", "An array of the items on offer; goes with --chosen.")
+    chosen: str | None = option(None, "COL", "The chosen id or ids; in a long log, true or false.")
+    event: Names = option((), "COL,…", "In a long log, what the rows of one observation share.")
+    item: str | None = option(None, "COL", "In a long log, the item.")
+    place: str | None = option(None, "COL", "In a long log, the item's place; low wins.")
+    points: str | None = option(None, "COL", "In a long log, the item's points; high wins.")
+    winner: str | None = option(None, "COL", "The winner of a pair.")
+    loser: str | None = option(None, "COL", "The loser of a pair.")
+    left: str | None = option(None, "COL", "One side of a pair.")
+    right: str | None = option(None, "COL", "The other side.")
+    outcome: str | None = option(None, "COL", "Names the winning side or item, or a tie.")
+    left_points: str | None = option(None, "COL", "The left side's points; high wins.")
+    right_points: str | None = option(None, "COL", "The right side's points.")
+    place_columns: Names = option((), "COL,…", "A column for each place, best first; cells hold items.")
+    item_columns: Names = option((), "COL,…", "A column for each item; cells hold places.")
+
+    where: str | None = option(None, "EXPR", "A Spark SQL filter on the input's rows.")
+    left_wins: Names = option((), "V,…", "More outcome labels for a win of the left side.")
+    right_wins: Names = option((), "V,…", "More outcome labels for a win of the right side.")
+    ties: Names = option((), "V,…", "More outcome labels for a tie.")
+    unranked: Names = option((), "V,…", "Place values of items that took part and were not placed.")
+    absent: Names = option((), "V,…", "Cell values that mean that nobody is here.")
+    unlisted: Literal["absent", "last"] = option("absent", "", "What became of items that are not listed.")
+    count: str | None = option(None, "COL", "How many times the row happened.")
+    weight: str | None = option(None, "COL", "How much the row matters.")
+    group_by: Names = option((), "COL,…", "Make one leaderboard for each group.")
+    decimal: Literal["point", "comma"] | None = option(None, "", "The decimal mark, where 1,234 is unclear.")
+
+    time: str | None = option(None, "COL", "When the row happened. Times without a zone are UTC.")
+    time_format: str | None = option(None, "PATTERN", "Such as dd/MM/yyyy, or excel, or epoch.")
+    since: Moment | None = option(None, "DATE", "Leave out rows before this date.")
+    as_of: Moment | None = option(None, "DATE", "Leave out rows after this date. By default the newest.")
+    window: Duration | None = option(None, "90d", "Keep only this long a time, up to --as-of.")
+
+    max_rejected: Share = option(0.01, "SHARE", "Fail if more of the rows than this are rejected.")
+    max_repaired: Share = option(0.05, "SHARE", "Fail if more of the rows than this repeat an item.")
+    breaking: Breaking = option("circular", "", "How Rank Centrality turns observations into pairs.")
+    seed: Seed = option(0, "N", "Seeds the circles.")
+
+    @property
+    def shape_settings(self) -> set[str]:
+        return {name for shape in SHAPES for name in shape if getattr(self, name)}
+
+    def conflicts(self) -> list[str]:
+        faults = [
+            f"{flag(name)} needs --time COL to say when each row happened."
+            for name in ("time_format", "since", "as_of", "window", "half_life", "half_lives")
+            if getattr(self, name, None) and not self.time
+        ]
+        if not any(self.shape_settings <= set(shape) for shape in SHAPES):
+            named = ", ".join(sorted(map(flag, self.shape_settings)))
+            faults.append(f"{named} describe different shapes of log. Keep those of one shape.")
+        if self.since and self.as_of and instant(self.since[:10]) > instant(self.as_of):
+            faults.append(f"--since {self.since} is later than --as-of {self.as_of}.")
+        for rivals in (("left_wins", "right_wins", "ties"), ("unranked", "absent")):
+            labels = [label for name in rivals for label in {text.lower() for text in getattr(self, name)}]
+            if twice := sorted({label for label in labels if labels.count(label) > 1}):
+                faults.append(f"{twice[0]!r} is in more than one of {', '.join(map(flag, rivals))}.")
+        return faults
+
+
+class FitSettings(LogSettings):
+    tolerance: Annotated[float, Field(ge=1e-13)] = option(1e-6, "X", "The error allowed in any score.")
+    max_passes: PositiveInt = option(500, "N", "Fail if the fit needs more sweeps over the blocks.")
+    solve_on: Literal["auto", "executors", "driver"] = option("auto", "", "Where the blocks live.")
+    blocks: Annotated[int, Field(ge=1, le=50_000)] | None = option(None, "N", "By default, set by the size.")
+    top_k: PositiveInt | Literal["all"] = option(10, "K|all", "The rows on the board.")
+
+
+class RankSettings(FitSettings):
+    method: Method = option("rank-centrality", "", "The estimator.")
+    prior: Prior = option(0.5, "P", "Games that every item wins, and loses, against a phantom of worth 1.")
+    half_life: Duration | None = option(None, "30d", "Halve a row's weight each time it ages this much.")
+    min_observations: Annotated[int, Field(ge=0)] = option(0, "N", "Items seen less often get no rank.")
+    anchor: str | None = option(None, "ITEM", "Give scores and their errors relative to this item.")
+    elo: bool = option(False, "", "Add scores on the Elo scale.")
+    intervals: bool = option(False, "", "Add standard errors, intervals and verdicts.")
+    confidence: Confidence = option(0.95, "P", "The intervals' level.")
+    output: Location | None = option(None, "DIR", "Publish the run here. Without it, nothing is kept.")
+    keep_runs: PositiveInt | None = option(None, "N", "Delete all but the newest N runs from --output.")
+    max_shrink: Share | None = option(None, "SHARE", "Refuse to publish if the observations fell by more.")
+    max_turnover: Share | None = option(None, "SHARE", "Refuse to publish if more of the top K is new.")
+
+    def conflicts(self) -> list[str]:
+        faults = super().conflicts() + [
+            f"{flag(name)} needs --output DIR, where the earlier runs are."
+            for name in ("incremental", "keep_runs", "max_shrink", "max_turnover")
+            if not self.output and getattr(self, name, None) is not None and getattr(self, name) is not False
+        ]
+        if self.intervals and self.method == "counting":
+            faults.append("--intervals needs a model: use --method rank-centrality or mle.")
+        return faults
+
+
+class FileSettings(SparkSettings):
+    """How the command line finds and decodes files."""
+
+    input: Annotated[
+        tuple[Location, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str) else paths)
+    ] = option((), "INPUT", "Files, folders or globs.")
+    format: Format | None = option(None, "", "By default, from each file's name. `table` reads the catalog.")
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = option(
+        None, "CHAR", "By default, the one under which the header makes sense."
+    )
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = option("utf-8", "NAME", "Of text files.")
+    print: Literal["table", "csv", "json"] = option("table", "", "What goes to standard output.")
+
+    def conflicts(self) -> list[str]:
+        return super().conflicts() + ([] if self.input else ["Name at least one INPUT: a file, folder or glob."])
+
+
+class RankCommand(FileSettings, RankSettings):
+    incremental: bool = option(False, "", "Read only the files that are new since the last run.")
+
+
+class EvaluateCommand(FileSettings, FitSettings):
+    methods: Annotated[tuple[Method, ...], Listed, Field(min_length=1)] = option(
+        ("rank-centrality", "mle", "counting"), "M,…", "The methods to compare."
+    )
+    priors: Annotated[tuple[Prior, ...], Listed, Field(min_length=1)] = option(
+        (0.5,), "P,…", "The priors to compare."
+    )
+    half_lives: Annotated[tuple[Literal["none"] | Duration, ...], Listed] = option(
+        (), "30d,…", "The half-lives to compare; `none` is no decay."
+    )
+    holdout: Confidence = option(0.2, "SHARE", "The share of observations to hold out.")
+    split: Literal["random", "newest"] = option("random", "", "Which observations to hold out.")
+    truth: Location | None = option(None, "PATH", "Parquet with a simulation's `item` and `score`.")
+
+    def conflicts(self) -> list[str]:
+        timeless = self.split == "newest" and not self.time
+        return super().conflicts() + (["--split newest needs --time COL."] if timeless else [])

@@ -1,0 +1,75 @@
+"""The settings of `simulate`, `plan` and `show`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from rankspark.limits import MAX_ITEMS, MAX_OBSERVATION_ITEMS
+from rankspark.settings.base import (
+    Confidence,
+    Duration,
+    Location,
+    Method,
+    Seed,
+    Share,
+    SparkSettings,
+    flag,
+    option,
+)
+
+Gap = Annotated[float, Field(ge=1e-6, lt=1)]
+Size = Annotated[int, Field(ge=2, le=MAX_OBSERVATION_ITEMS)]
+
+
+def _too_few_items(items: int, size: int, top_k: int | None) -> list[str]:
+    faults = [f"--size {size} is more than --items {items}."] if size > items else []
+    return faults + ([f"--top-k {top_k} should be less than --items {items}."] if (top_k or 0) >= items else [])
+
+
+class SimulateCommand(SparkSettings):
+    output: Location = option(..., "DIR", "A new folder for log/ and truth/.")
+    items: Annotated[int, Field(ge=2, le=MAX_ITEMS)] = option(1000, "N", "The number of items.")
+    observations: PositiveInt = option(100_000, "N", "The number of rankings, repeats included.")
+    size: Size = option(5, "M", "The items in each ranking.")
+    repeats: PositiveInt = option(1, "L", "How many times each set of items is ranked.")
+    top_k: PositiveInt = option(10, "K", "With --gap, how many items have worth 1.")
+    gap: Gap | None = option(None, "Δ", "The rest have worth 1 - Δ. Without it, scores are normal.")
+    spread: Annotated[float, Field(ge=0, le=20)] = option(1.0, "X", "The standard deviation of normal scores.")
+    graph: Literal["uniform", "zipf", "leagues", "skill"] = option("uniform", "", "Who meets whom.")
+    zipf: NonNegativeFloat = option(1.0, "X", "The exponent of Zipf popularity.")
+    leagues: PositiveInt = option(20, "N", "The number of leagues.")
+    across: Share = option(0.005, "SHARE", "The events that are drawn across leagues.")
+    reach: Share = option(0.01, "SHARE", "How far either way in the skill order a set reaches.")
+    format: Literal["parquet", "csv", "json"] = option("parquet", "", "The log's format.")
+    seed: Seed = option(0, "N", "The same seed gives the same log on any cluster.")
+
+    def conflicts(self) -> list[str]:
+        faults = _too_few_items(self.items, self.size, self.top_k if self.gap else None)
+        if self.graph == "leagues" and self.items // self.leagues < self.size:
+            faults.append(f"--leagues {self.leagues} leaves fewer than --size {self.size} items in a league.")
+        return faults
+
+
+class PlanCommand(SparkSettings):
+    items: Annotated[int, Field(ge=2, le=10**9)] | None = option(None, "N", "The number of items.")
+    size: Size | None = option(None, "M", "The items in each observation.")
+    top_k: PositiveInt = option(10, "K", "The size of the top.")
+    gap: Gap | None = option(None, "Δ", "(K-th worth - next worth) / largest worth.")
+    confidence: Confidence = option(0.95, "P", "The chance wanted of getting the whole top K right.")
+    method: Method = option("rank-centrality", "", "The estimator.")
+    from_: Location | None = option(None, "DIR", "Plan from the latest run in this --output folder instead.")
+    print: Literal["table", "json"] = option("table", "", "What goes to standard output.")
+
+    def conflicts(self) -> list[str]:
+        if self.from_:
+            fixed = self.model_fields_set & {"items", "size", "gap", "method"}
+            return [f"{flag(name)} comes from the run under --from." for name in sorted(fixed)]
+        if not (self.items and self.size and self.gap):
+            return ["Give --items, --size and --gap; or --from DIR."]
+        return _too_few_items(self.items, self.size, self.top_k)
+
+
+class ShowCommand(SparkSettings):
+    input: tuple[Location] = option(..., "DIR", "The --output folder of earlier runs.")
+    max_age: Duration | None = option(None, "26h", "Fail if the latest board is older than this.")
+    print: Literal["table", "csv", "json"] = option("table", "", "What goes to standard output.")
