@@ -1,0 +1,1 @@
+"""From files in any shape and format to one observations schema."""

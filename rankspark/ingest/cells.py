@@ -1,0 +1,79 @@
+"""Read single cells as people write them. Each gives null where it cannot, under ANSI mode or not."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+PADDING = " \t\r\n\u00a0\u3000\ufeff"
+UNDECODABLE = "\ufffd"
+UNRANKED = float("inf")
+
+_PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
+_COMMA_DECIMALS = r"^[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d{1,2})?$"
+_COMMA_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+_POINT_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+$"
+_ORDINAL = r"(?i)^[=#T]?(\d+)(?:st|nd|rd|th|=)?$"
+
+
+class Cell(NamedTuple):
+    value: Column
+    kind: T.DataType
+
+
+def trimmed(text: Column) -> Column:
+    return F.btrim(text, F.lit(PADDING))
+
+
+def text(cell: Cell) -> Column:
+    """The cell as trimmed text; empty if it is null."""
+    if isinstance(cell.kind, T.StringType):
+        return F.coalesce(trimmed(cell.value), F.lit(""))
+    written = cell.value.cast("string")
+    if isinstance(cell.kind, T.FractionalType):  # pandas keeps whole numbers with gaps as floats
+        exact = F.when(F.abs(cell.value) < 2**53, cell.value.cast("long"))
+        written = F.when(F.isnan(cell.value), "").when(exact == cell.value, exact.cast("string")).otherwise(written)
+    return F.coalesce(written, F.lit(""))
+
+
+def is_one_of(written: Column, labels: Iterable[str]) -> Column:
+    wanted = [label.strip().lower() for label in labels]
+    return F.lower(written).isin(wanted) if wanted else F.lit(False)
+
+
+def number(cell: Cell, decimal: Column) -> Column:
+    """A finite number. `decimal` is "comma", "point" or null, and settles 1,234 and 1.234."""
+    if isinstance(cell.kind, T.NumericType | T.BooleanType):
+        value = cell.value.cast("double")
+        return F.when(F.abs(value) < 1e100, value)
+    written = F.translate(trimmed(cell.value.cast("string")), "\u2212", "-")
+    grouped = written.rlike(_COMMA_THOUSANDS)
+    standard = (
+        F.when((decimal == "comma") & written.rlike(_POINT_THOUSANDS), F.translate(written, ".", ""))
+        .when(written.rlike(_PLAIN), written)
+        .when(written.rlike(_COMMA_DECIMALS) & (~grouped | (decimal == "comma")), F.translate(written, ",.", "."))
+        .when(grouped & (~written.rlike(_COMMA_DECIMALS) | (decimal == "point")), F.translate(written, ",", ""))
+        .when(written.rlike(r"^[+-]?\d{1,3}([ \u00a0\u202f']\d{3})+$"), F.translate(written, " \u00a0\u202f'", ""))
+    )
+    return standard.cast("double")
+
+
+def number_fault(written: Column, otherwise: str) -> Column:
+    """The reason to give for text that `number` could not read."""
+    return F.when(written.rlike(_COMMA_THOUSANDS), "ambiguous_number").otherwise(otherwise)
+
+
+def place(cell: Cell, decimal: Column) -> Column:
+    """A number, or an ordinal such as 1st, =3 or T3."""
+    if not isinstance(cell.kind, T.StringType):
+        return number(cell, decimal)
+    digits = F.nullif(F.regexp_extract(trimmed(cell.value), _ORDINAL, 1), F.lit(""))
+    return F.coalesce(digits.cast("double"), number(cell, decimal))
+
+
+def choice_place(written: Column) -> Column:
+    """First place for a yes; unranked for a no."""
+    yes, no = ("1", "1.0", "1,0", "true", "t", "yes", "y"), ("0", "0.0", "0,0", "false", "f", "no", "n")
+    return F.when(is_one_of(written, yes), 0.0).when(is_one_of(written, no), UNRANKED)

@@ -1,0 +1,139 @@
+"""CSV and its relatives. The driver reads each file's head to find its header; Spark reads the rest."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from operator import and_, or_
+
+from pyspark.sql import Column, DataFrameReader
+from pyspark.sql import functions as F
+
+from rankspark.errors import InputError
+from rankspark.ingest.cells import PADDING, trimmed
+from rankspark.ingest.columns import Layout
+from rankspark.ingest.rows import DECIMAL, FAULT, LINES, RAW
+from rankspark.ingest.scan import Scan
+
+_DELIMITERS = ",\t;| "
+_TITLE_ROWS = 30
+_SPARE_CELLS = 16
+
+
+def _records(head: str, delimiter: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+    records = []
+    try:
+        for record in islice(reader, 2000):
+            cells = [cell.strip(PADDING) for cell in record]
+            while cells and not cells[-1]:
+                cells.pop()
+            records.append(cells)
+    except csv.Error:  # a huge cell, far below any header
+        pass
+    return records
+
+
+def _decimal_mark(numbers: list[str]) -> str | None:
+    """The mark that some number proves: 2,5 and 0,125 do, and 1,234 does not."""
+    proven = [
+        name
+        for name, mark in (("comma", ","), ("point", r"\."))
+        if any(re.fullmatch(rf"-?(0{mark}\d+|[\d.,]*\d{mark}(\d\d?|\d{{4,}}))", number) for number in numbers)
+    ]
+    return proven[0] if len(proven) == 1 else None
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """What files must share to be read together."""
+
+    delimiter: str
+    names: tuple[str, ...]
+    titles: tuple[tuple[str, ...], ...]
+    decimal: str | None
+    ragged: bool
+    """Rows may stop early, as ballots do."""
+
+    @classmethod
+    def sniff(cls, head: str, delimiter: str | None, layout_of: Callable[[Sequence[str]], Layout]) -> "Delimited":
+        """The header is the first row that, under some delimiter, has the columns of a log."""
+        tables = {candidate: _records(head, candidate) for candidate in delimiter or _DELIMITERS}
+        failures = []
+        for row in range(_TITLE_ROWS):
+            for candidate, records in tables.items():
+                if row >= len(records) or not records[row]:
+                    continue
+                names = records[row]
+                try:
+                    layout = layout_of(names)
+                except InputError as failure:
+                    failures.append((candidate != " " and len(names), -row, failure))
+                    continue
+                # A title such as "Final ranking" is no header, though a space splits it into column names.
+                if candidate == " " and not delimiter and any(len(r) not in (0, len(names)) for r in records[row : row + 3]):
+                    continue
+                if len(names) == 1 and any(len(r) > 1 and r[0] == names[0] for r in records[row + 1 : _TITLE_ROWS]):
+                    continue
+                numeric = [position for position, name in enumerate(names) if name in layout.numeric]
+                numbers = [record[at] for record in records[row + 1 :] for at in numeric if at < len(record)]
+                titles = tuple(tuple(record) for record in records[:row] if record)
+                return cls(candidate, tuple(names), titles, _decimal_mark(numbers), layout.is_wide)
+        if not failures:
+            raise InputError("no header row was found. The first row should name the columns.")
+        raise max(failures, key=lambda failure: failure[:2])[2]
+
+    def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
+        width = len(self.names)
+        options = {"sep": self.delimiter.replace("\\", "\\\\"), "escape": '"', "ignoreLeadingWhiteSpace": "true"}
+        options["ignoreTrailingWhiteSpace"] = "true"
+        schema = ", ".join(f"_c{position} string" for position in range(width)) + f", {RAW} string"
+        # Without multiLine, the two halves of a quoted line break could each pass for a row.
+        reader = reader.format("csv").schema(schema).options(**options, multiLine=True, encoding=encoding)
+        reader = reader.options(header=True, columnNameOfCorruptRecord=RAW, maxColumns=max(20_480, 2 * width))
+        cells = [F.col(f"_c{position}") for position in range(width)]
+        everything = F.concat_ws("", *cells)
+
+        spare = [f"s{position}" for position in range(width + _SPARE_CELLS)]
+        reread = F.from_csv(F.col(RAW), ", ".join(f"{name} string" for name in spare), options)
+        too_long = F.to_json(reread).rlike(rf'"({"|".join(spare[width:])})":"[^"]')
+        malformed = F.col(RAW).isNotNull() & (too_long | (F.lit(not self.ragged) & self._too_short(width)))
+
+        # An open quote swallows the following rows into one cell, where they still look like rows.
+        other = f"[^\\n\\x{{{ord(self.delimiter):x}}}]*+"
+        row = f"\\n{other}(?:\\x{{{ord(self.delimiter):x}}}{other}){{{width - 1}}}"
+        swallowed = everything.contains("\n") & everything.rlike(f"\\A[^\\n]*+(?:{row}){{2,}}+\\n*\\z|{row}\\n+\\z")
+        fault = (
+            F.when(swallowed, "open_quote")
+            .when(malformed, "malformed")
+            .when(trimmed(everything) == "", "empty_row")
+        )
+        return Scan(
+            reader,
+            columns=dict(zip(_unique(self.names), cells, strict=True)),
+            notes={
+                FAULT: fault,
+                RAW: F.col(RAW),
+                LINES: F.when(swallowed, F.size(F.split(trimmed(everything), "\n")).cast("long")),
+                DECIMAL: F.lit(self.decimal).cast("string"),
+            },
+            is_data=~reduce(or_, (_matches(cells, record) for record in (*self.titles[1:], self.names))),
+        )
+
+    def _too_short(self, width: int) -> Column:
+        unquoted = F.regexp_replace(F.col(RAW), '"[^"]*"', "")
+        return F.length(unquoted) - F.length(F.translate(unquoted, self.delimiter, "")) < width - 1
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    """Unused columns may be nameless or share a name."""
+    return [name if name and name not in names[:at] else f"{name} (column {at + 1})" for at, name in enumerate(names)]
+
+
+def _matches(cells: list[Column], record: Sequence[str]) -> Column:
+    """Spark drops only a file's first row, so other title rows and the header are known by their cells."""
+    padded = [*record, *[""] * len(cells)]
+    return reduce(and_, (F.coalesce(trimmed(cell), F.lit("")) == text for cell, text in zip(cells[:8], padded, strict=False)))

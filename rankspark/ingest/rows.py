@@ -1,0 +1,95 @@
+"""A log's rows under internal column names, each carrying the first reason found not to use it."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from rankspark.errors import InputError
+from rankspark.ingest.cells import Cell, is_one_of
+from rankspark.ingest.columns import Layout
+from rankspark.settings.base import flag
+from rankspark.settings.ranking import LogSettings
+
+# File readers add these beside the user's columns.
+SOURCE, FAULT, RAW, LINES, DECIMAL = (f"_rankspark_{name}" for name in ("source", "fault", "raw", "lines", "decimal"))
+READER_COLUMNS = {SOURCE: "string", FAULT: "string", RAW: "string", LINES: "long", DECIMAL: "string"}
+
+Check = tuple[Column, Column | str, Column | None]
+"""When a row is set aside, the reason's code, and the value to blame."""
+
+
+def quoted(name: str) -> Column:
+    """The column of exactly this name, dots and all."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def set_aside(frame: DataFrame, *checks: Check) -> DataFrame:
+    """Give rows that have no `reason` yet that of the first check they fail."""
+    known = F.col("reason").isNotNull()
+    reason, value = F.when(known, F.col("reason")), F.when(known, F.col("value"))
+    for failed, code, blamed in checks:
+        reason, value = reason.when(failed, code), value.when(failed, blamed)
+    return frame.withColumns({"reason": reason, "value": value})
+
+
+@dataclass
+class Rows:
+    """Users' column names never reach SQL: the used columns are renamed c0, c1, and so on."""
+
+    frame: DataFrame
+    layout: Layout
+    settings: LogSettings
+    kinds: dict[str, T.DataType]
+
+    @classmethod
+    def of(cls, table: DataFrame, layout: Layout, settings: LogSettings) -> "Rows":
+        names = table.columns
+        kinds = {field.name: field.dataType for field in table.schema}
+        numbered = table.toDF(*(f"t{position}" for position in range(len(names))))
+
+        def column(name: str) -> Column:
+            return F.col(f"t{names.index(name)}") if name in names else F.lit(None).cast(READER_COLUMNS[name])
+
+        frame = numbered.select(
+            *(column(name).alias(f"c{position}") for position, name in enumerate(layout.used)),
+            column(SOURCE).alias("source"),
+            column(RAW).alias("raw"),
+            F.coalesce(column(LINES), F.lit(1).cast("long")).alias("rows"),
+            F.coalesce(F.lit(settings.decimal), column(DECIMAL)).alias("decimal"),
+            column(FAULT).alias("reason"),
+            F.lit(None).cast("string").alias("value"),
+        )
+        return cls(frame, layout, settings, kinds)
+
+    def _cell(self, name: str) -> Cell:
+        return Cell(F.col(f"c{self.layout.used.index(name)}"), self.kinds[name])
+
+    def any_cell(self, role: str) -> Cell:
+        return self._cell(self.layout.columns[role][0])
+
+    def cells(self, role: str) -> list[Cell]:
+        """The cells of a setting whose columns must hold single values."""
+        for name in self.layout.columns.get(role, []):
+            if not isinstance(self.kinds[name], T.AtomicType | T.NullType):
+                kind = self.kinds[name].simpleString()
+                raise InputError(f"{flag(role)} needs single values, but column {name!r} holds {kind}.")
+        return [self._cell(name) for name in self.layout.columns.get(role, [])]
+
+    def cell(self, role: str) -> Cell:
+        return self.cells(role)[0]
+
+    def add(self, **columns: Column) -> None:
+        self.frame = self.frame.withColumns(columns)
+
+    def check(self, *checks: Check) -> None:
+        self.frame = set_aside(self.frame, *checks)
+
+    def is_absent(self, written: Column) -> Column:
+        return is_one_of(written, self.settings.absent)
+
+    def record(self) -> Column:
+        """The row as it was read, for rejected/."""
+        used = (self._cell(name).value.alias(name) for name in self.layout.used)
+        return F.coalesce(F.col("raw"), F.to_json(F.struct(*used)))

@@ -1,0 +1,18 @@
+"""What the readers of text formats share."""
+
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column, DataFrameReader
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A reader, ready to load files, and how to make a table of what it gives."""
+
+    reader: DataFrameReader
+    columns: dict[str, Column]
+    notes: dict[str, Column] = field(default_factory=dict)
+    """Any of `READER_COLUMNS`."""
+    is_data: Column | None = None
+    skipped_lines: int = 0
+    """Data lines to drop from the start of the file."""

@@ -1,0 +1,211 @@
+"""Turn each shape's columns into `items`, best first, and their `places`.
+
+`places` never decreases along an observation, is infinite for the unranked, and is null for a strict order.
+A long log's rows get one `entry` each instead, which are gathered by event afterwards.
+"""
+
+from collections.abc import Callable
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from rankspark.errors import InputError
+from rankspark.ingest import cells
+from rankspark.ingest.cells import UNRANKED, Cell
+from rankspark.ingest.rows import Check, Rows
+
+_TIES = ("tie", "tied", "draw", "drawn", "tie (bothbad)", "both_bad")
+
+
+def _element(kind: T.DataType) -> T.DataType:
+    return _element(kind.elementType) if isinstance(kind, T.ArrayType) else kind
+
+
+def _as_integer(cell: Cell) -> Column:
+    return cell.value.cast("long")
+
+
+def _as_text(cell: Cell) -> Column:
+    return F.nullif(cells.text(cell), F.lit(""))
+
+
+def _id_reader(*kinds: T.DataType) -> Callable[[Cell], Column]:
+    """Ids stay integers if all are; otherwise they are text. A missing id is null."""
+    if unusable := [kind for kind in kinds if not isinstance(kind, T.AtomicType | T.NullType)]:
+        raise InputError(f"Items must be text or integers, but these are {unusable[0].simpleString()}.")
+    if all(isinstance(kind, T.IntegralType) for kind in kinds):
+        return _as_integer
+    return _as_text
+
+
+def _present(rows: Rows, ids: Column) -> Column:
+    if not rows.settings.absent:
+        return ids
+    return F.filter(ids, lambda item: item.isNull() | ~rows.is_absent(item.cast("string")))
+
+
+def _ids(rows: Rows, listed: Column, kind: T.DataType, read: Callable[[Cell], Column]) -> Column:
+    if read is _as_integer:
+        return _present(rows, listed.cast("array<long>"))
+    return _present(rows, F.transform(listed, lambda item: read(Cell(item, kind))))
+
+
+def _written_list(written: Column) -> Column:
+    """A list that was saved as text, as pandas does to CSV."""
+    return F.when(written.startswith("["), F.from_json(written, "array<string>"))
+
+
+def _has_gap(ids: str) -> Check:
+    return F.expr(f"size(array_compact({ids})) < size({ids})"), "missing_item", None
+
+
+def _ranking(rows: Rows) -> None:
+    cell = rows.any_cell("ranking")
+    kind = _element(cell.kind)
+    read = _id_reader(kind)
+    if isinstance(cell.kind, T.ArrayType) and not isinstance(cell.kind.elementType, T.ArrayType):
+        rows.add(items=_ids(rows, cell.value, kind, read), places=F.expr("cast(NULL AS array<double>)"))
+    else:
+        tiers = cell.value
+        if not isinstance(cell.kind, T.ArrayType):
+            kind, read, written = T.StringType(), _as_text, cells.text(cell)
+            tiers = F.coalesce(
+                F.when(written.startswith("[["), F.from_json(written, "array<array<string>>")),
+                F.transform(_written_list(written), lambda item: F.array(item)),
+                F.when(written != "", F.transform(F.split(written, ">"), lambda tier: F.split(tier, "="))),
+            )
+        rows.add(tiers=F.transform(tiers, lambda tier: _ids(rows, tier, kind, read)))
+        places = "flatten(transform(tiers, (tier, i) -> array_repeat(cast(i AS double), size(tier))))"
+        rows.add(items=F.flatten("tiers"), places=F.expr(places))
+    rows.check((F.col("items").isNull(), "not_a_list", None), _has_gap("items"))
+
+
+def _offers(rows: Rows) -> None:
+    offered, chosen = rows.any_cell("offered"), rows.any_cell("chosen")
+    if not isinstance(offered.kind, T.ArrayType):
+        offered = Cell(_written_list(cells.text(offered)), T.ArrayType(T.StringType()))
+    kinds = _element(offered.kind), _element(chosen.kind)
+    read = _id_reader(*kinds)
+    picks = chosen.value if isinstance(chosen.kind, T.ArrayType) else F.array(chosen.value)
+    if isinstance(chosen.kind, T.StringType):
+        picks = F.coalesce(_written_list(cells.text(chosen)), picks)
+    rows.add(offers=_ids(rows, offered.value, kinds[0], read), picks=_ids(rows, picks, kinds[1], read))
+    rows.add(picks=F.expr("array_distinct(array_compact(coalesce(picks, array())))"))
+    rows.add(passed=F.expr("filter(offers, item -> NOT array_contains(picks, item))"))
+    stray = F.expr("cast(get(array_except(picks, offers), 0) AS string)")
+    rows.check(
+        (F.col("offers").isNull(), "not_a_list", None), _has_gap("offers"), (stray.isNotNull(), "not_offered", stray)
+    )
+    places = F.concat(F.array_repeat(F.lit(0.0), F.size("picks")), F.array_repeat(F.lit(UNRANKED), F.size("passed")))
+    rows.add(items=F.concat("picks", "passed"), places=places)
+
+
+def _read_place(rows: Rows, cell: Cell, role: str) -> tuple[Column, Check]:
+    """A sort key where low wins, and the check that it could be read."""
+    written = cells.text(cell)
+    if role == "chosen":
+        key, fault = cells.choice_place(written), F.lit("bad_choice")
+    elif role == "points":
+        key, fault = -cells.number(cell, F.col("decimal")), cells.number_fault(written, "bad_points")
+    else:
+        key, fault = cells.place(cell, F.col("decimal")), cells.number_fault(written, "bad_place")
+    key = F.when(cells.is_one_of(written, ("", *rows.settings.unranked)), UNRANKED).otherwise(key)
+    return key, (~rows.is_absent(written), fault, written)
+
+
+def _long(rows: Rows) -> None:
+    role, item = rows.layout.shape[-1], rows.cell("item")
+    key, (present, fault, written) = _read_place(rows, rows.cell(role), role)
+    rows.add(item=_id_reader(item.kind)(item), key=key)
+    rows.check(
+        (~present | rows.is_absent(F.col("item").cast("string")), "absent", None),
+        (F.col("item").isNull(), "missing_item", None),
+        (F.col("key").isNull(), fault, written),
+    )
+    rows.add(entry=F.struct(F.col("key").alias("place"), "item"))
+
+
+def _place_columns(rows: Rows) -> None:
+    places = rows.cells("place_columns")
+    read = _id_reader(*(cell.kind for cell in places if not isinstance(cell.kind, T.NullType)))
+    items = _present(rows, F.array_compact(F.array(*map(read, places))))
+    rows.add(items=items, places=F.expr("cast(NULL AS array<double>)"))
+
+
+def _item_columns(rows: Rows) -> None:
+    # As text in one array, hundreds of columns share one copy of the expression that reads a place.
+    names = [name.strip(cells.PADDING) for name in rows.layout.columns["item_columns"]]
+
+    def entry(written: Column, name: Column) -> Column:
+        key, (present, _, _) = _read_place(rows, Cell(written, T.StringType()), "place")
+        found = F.struct(key.alias("place"), name.alias("item"), written.alias("written"))
+        return F.when(present & (written != ""), found)
+
+    written = F.array(*map(cells.text, rows.cells("item_columns")))
+    rows.add(entries=F.sort_array(F.array_compact(F.zip_with(written, F.lit(names), entry))))
+    first = F.expr("get(entries, 0)")  # an unreadable place is null, and sorts first
+    unreadable = first.isNotNull() & first["place"].isNull()
+    rows.check((unreadable, cells.number_fault(first["written"], "bad_place"), first["written"]))
+    rows.add(items=F.col("entries.item"), places=F.col("entries.place"))
+
+
+def _lead_by_outcome(rows: Rows) -> None:
+    settings, columns = rows.settings, rows.layout.columns
+    rows.add(outcome=cells.text(rows.cell("outcome")))
+    outcome = F.col("outcome")
+
+    def lead(left: tuple[str, ...], right: tuple[str, ...], ties: tuple[str, ...]) -> Column:
+        won, lost, drew = (cells.is_one_of(outcome, labels) for labels in (left, right, ties))
+        return F.when(won, 1).when(lost, -1).when(drew, 0)
+
+    rows.add(
+        mapped=lead(settings.left_wins, settings.right_wins, settings.ties),
+        named=F.expr("CASE outcome WHEN cast(one AS string) THEN 1 WHEN cast(other AS string) THEN -1 END"),
+        usual=lead(("left", "model_a", *columns["left"]), ("right", "model_b", *columns["right"]), _TIES),
+    )
+    rows.add(lead=F.coalesce("mapped", "named", "usual"))
+    rows.check(
+        (rows.is_absent(outcome), "absent", None),
+        (F.col("lead").isNull(), "unknown_outcome", outcome),
+        (F.expr("mapped IS NULL AND named != usual"), "ambiguous_outcome", outcome),
+    )
+
+
+def _lead_by_points(rows: Rows) -> None:
+    for side in ("left_points", "right_points"):
+        written = cells.text(rows.cell(side))
+        key, (present, fault, _) = _read_place(rows, rows.cell(side), "points")
+        rows.add(**{side: F.when(written != "", key)})
+        rows.check((~present, "absent", None), (F.col(side).isNull(), fault, written))
+    rows.check((F.least("left_points", "right_points") == UNRANKED, "nobody_ahead", None))
+    rows.add(lead=F.signum(F.col("right_points") - F.col("left_points")))
+
+
+def _pairs(rows: Rows) -> None:
+    one, other = (rows.cell(role) for role in rows.layout.shape[:2])
+    read = _id_reader(one.kind, other.kind)
+    rows.add(one=read(one), other=read(other), lead=F.lit(1))
+    rows.check(
+        (rows.is_absent(F.col("one").cast("string")) | rows.is_absent(F.col("other").cast("string")), "absent", None),
+        (F.expr("one IS NULL OR other IS NULL"), "missing_item", None),
+        (F.expr("one = other"), "one_item", None),
+    )
+    if "left" in rows.layout.shape:
+        (_lead_by_outcome if "outcome" in rows.layout.shape else _lead_by_points)(rows)
+    rows.add(
+        items=F.expr("if(lead < 0, array(other, one), array(one, other))"),
+        places=F.expr("if(lead = 0, array(0D, 0D), NULL)"),
+    )
+
+
+READERS: dict[str, Callable[[Rows], None]] = {
+    "ranking": _ranking,
+    "offered": _offers,
+    "event": _long,
+    "winner": _pairs,
+    "left": _pairs,
+    "place_columns": _place_columns,
+    "item_columns": _item_columns,
+}
+"""By the first setting of each shape."""

@@ -1,0 +1,138 @@
+"""Read files of any format as one table, with columns matched by name."""
+
+import codecs
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
+
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from rankspark.errors import InputError
+from rankspark.ingest.columns import Layout, find_layout, plain
+from rankspark.ingest.delimited import Delimited
+from rankspark.ingest.files import LogFile
+from rankspark.ingest.jsonfiles import Json
+from rankspark.ingest.preflib import PrefLib
+from rankspark.ingest.rows import SOURCE, quoted
+from rankspark.settings.ranking import EvaluateCommand, RankCommand
+from rankspark.storage import HadoopStorage, for_spark
+
+_HEAD_BYTES = 1 << 16
+_JSON_HEAD_BYTES = 1 << 20
+Dialect = Delimited | Json | PrefLib | str
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: DataFrame
+    known_items: Sequence[str] = ()
+    """Items that a header declares."""
+    is_counted: bool = False
+    """The format itself gives a `count` for each row."""
+
+
+@dataclass
+class FileReader:
+    spark: SparkSession
+    storage: HadoopStorage
+    settings: RankCommand | EvaluateCommand
+
+    def read(self, files: Sequence[LogFile]) -> Table | None:
+        """None if the files hold no rows at all."""
+        with ThreadPoolExecutor(8) as pool:
+            dialects = list(pool.map(self._dialect, files))
+        alike: dict[tuple[Dialect, str | None, str], list[LogFile]] = {}
+        for file, dialect in zip(files, dialects, strict=True):
+            if dialect:
+                alone = file.path if isinstance(dialect, PrefLib) and dialect.header_lines else ""
+                alike.setdefault((dialect, file.base, alone), []).append(file)
+        orders = [dialect for dialect, _, _ in alike if isinstance(dialect, PrefLib)]
+        if 0 < len(orders) < len(alike):
+            raise InputError("PrefLib files cannot be read together with other formats.")
+        frames = [self._load(dialect, members) for (dialect, _, _), members in alike.items()]
+        known = sorted({name for dialect in orders for _, name in dialect.names})
+        return Table(_stacked(frames), known, bool(orders)) if frames else None
+
+    def _head(self, file: LogFile, length: int) -> tuple[str, bool]:
+        content = self.storage.head(file.path, length)
+        if self.settings.encoding == "utf-8" and b"\0" in content[:8]:
+            raise InputError("it is not UTF-8 text. Add --encoding utf-16, or the right --format.")
+        decoder = codecs.getincrementaldecoder(self.settings.encoding)(errors="replace")
+        return decoder.decode(content).removeprefix("\ufeff"), len(content) < length
+
+    def _dialect(self, file: LogFile) -> Dialect | None:
+        def layout_of(names: Sequence[str]) -> Layout:
+            own = set(map(plain, names))
+            return find_layout([*names, *(key for key in file.partitions if plain(key) not in own)], self.settings)
+
+        if file.format in ("parquet", "orc"):
+            return file.format
+        length = _JSON_HEAD_BYTES if file.format == "json" else _HEAD_BYTES
+        head = ""
+        try:
+            head, is_whole = self._head(file, length)
+            if not head.strip():
+                return None
+            if file.format == "csv":
+                return Delimited.sniff(head, self.settings.delimiter, layout_of)
+            if file.format == "json":
+                return Json.sniff(head, layout_of)
+            while (dialect := PrefLib.sniff(head, is_whole)) is None:
+                head, is_whole = self._head(file, length := length * 8)
+            return dialect
+        except InputError as error:
+            hint = "\nSome bytes do not decode: name the file's --encoding." if "\ufffd" in head else ""
+            raise InputError(f"{file.shown}: {error}{hint}") from None
+        except (Py4JJavaError, UnicodeError) as error:
+            cause = error.java_exception.toString() if isinstance(error, Py4JJavaError) else error
+            raise InputError(f"{file.shown} cannot be read: {cause}") from None
+
+    def _load(self, dialect: Dialect, files: Sequence[LogFile]) -> DataFrame:
+        paths, reader = [for_spark(file.path) for file in files], self.spark.read
+        if files[0].base:
+            reader = reader.option("basePath", files[0].base)
+        source = F.col("_metadata.file_path").alias(SOURCE)
+        if isinstance(dialect, str):
+            return reader.format(dialect).option("mergeSchema", len(files) > 1).load(paths).select("*", source)
+        scan = dialect.scan(reader, _java_charset(self.settings.encoding))
+        loaded = scan.reader.load(paths).select("*", source)
+        if scan.is_data is not None:
+            loaded = loaded.where(scan.is_data)
+        if scan.skipped_lines:  # such a file is read by one task, so the ids rise in file order
+            in_order = Window.partitionBy(SOURCE).orderBy("_id")
+            numbered = loaded.withColumn("_id", F.monotonically_increasing_id())
+            loaded = numbered.withColumn("_line", F.row_number().over(in_order)).where(F.col("_line") > scan.skipped_lines)
+        own = set(map(plain, scan.columns))
+        partitions = [quoted(key) for key in files[0].partitions if plain(key) not in own]
+        named = (column.alias(name) for name, column in (scan.columns | scan.notes).items())
+        return loaded.select(*named, *partitions, SOURCE)
+
+
+def _java_charset(encoding: str) -> str:
+    return encoding.replace("-le", "le").replace("-be", "be").replace("iso8859", "iso-8859").replace("mac-", "Mac")
+
+
+def _stacked(frames: Sequence[DataFrame]) -> DataFrame:
+    """A union by name, in any letter case. Where files disagree on a column's type, it is read as text."""
+    if len(frames) == 1:
+        return frames[0]
+    names: dict[str, str] = {}
+    kinds: dict[str, set[T.DataType]] = {}
+    for field in (field for frame in frames for field in frame.schema):
+        names.setdefault(plain(field.name), field.name)
+        kinds.setdefault(plain(field.name), set()).add(field.dataType)
+
+    def aligned(frame: DataFrame) -> DataFrame:
+        columns = []
+        for field in frame.schema:
+            column, rivals = quoted(field.name), kinds[plain(field.name)]
+            if len(rivals) > 1 and not all(isinstance(kind, T.NumericType) for kind in rivals):
+                column = F.to_json(column) if isinstance(field.dataType, T.ArrayType) else column.cast("string")
+            columns.append(column.alias(names[plain(field.name)]))
+        return frame.select(columns)
+
+    return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), map(aligned, frames))

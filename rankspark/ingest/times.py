@@ -1,0 +1,87 @@
+"""Read times in their usual spellings as microseconds since 1970, whatever the session's time zone."""
+
+import re
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from rankspark.ingest import cells
+from rankspark.settings.base import DAY
+
+_EXCEL_EPOCH_DAYS = 25_569
+_STRFTIME = {"Y": "yyyy", "y": "yy", "m": "M", "d": "d", "H": "H", "I": "h", "M": "mm", "S": "ss", "p": "a"}
+_STRFTIME |= {"b": "MMM", "B": "MMMM", "f": "SSSSSS", "z": "XX"}
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+
+# Each step is a column, so that it is computed once. The text is brought to ISO 8601, which Spark casts.
+_SPELLINGS = (
+    {
+        "_day": r"regexp_replace(lower(_when), r'^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |[t, ]+\d\d?:\d\d.*$', '')",
+        "_clock": r"regexp_extract(_when, r'(?i)[T ](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)', 1)",
+        "_after": r"trim(regexp_extract(_when, r'(?i)[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(.*)$', 1))",
+    },
+    {
+        "_parts": r"split(regexp_replace(_day, r'(?<=\d)(st|nd|rd|th)', ''), '[-/., ]+')",
+        "_month": f"""array_position(
+            array('jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'),
+            regexp_extract(_day, '{_MONTH}', 0))""",
+        "_zone": "regexp_replace(_after, '(?i)^[ap]m *', '')",
+        "_clock": r"""CASE
+            WHEN _clock = '' THEN '00:00'
+            WHEN _after RLIKE '(?i)^[ap]m' THEN concat(
+                cast(substring_index(_clock, ':', 1) AS int) % 12 + if(_after RLIKE '(?i)^p', 12, 0),
+                regexp_replace(_clock, r'^\d+', ''))
+            ELSE _clock END""",
+    },
+    {
+        "_date": rf"""CASE
+            WHEN _day RLIKE r'^\d{{4}}[-/.]\d\d?[-/.]\d\d?$' THEN array_join(_parts, '-')
+            WHEN _day RLIKE r'^[12]\d{{7}}$' THEN regexp_replace(_day, '(....)(..)(..)', '$1-$2-$3')
+            WHEN _day RLIKE r'^[12]\d{{3}}$' THEN concat(_day, '-01-01')
+            WHEN size(_parts) != 3 OR NOT _parts[2] RLIKE r'^\d{{4}}$' THEN NULL
+            WHEN _month > 0 THEN concat_ws('-', _parts[2], _month, _parts[if(_day RLIKE r'^\d', 0, 1)])
+            WHEN try_cast(_parts[0] AS int) > 12 OR _parts[0] = _parts[1] THEN array_join(reverse(_parts), '-')
+            WHEN try_cast(_parts[1] AS int) > 12 THEN concat_ws('-', _parts[2], _parts[0], _parts[1]) END""",
+        "_clock": "if(_clock RLIKE ':.*:', _clock, concat(_clock, ':00'))",
+    },
+    {
+        # The digits tell seconds from milli-, micro- and nanoseconds for any time since 1973.
+        "time": r"""CASE
+            WHEN _when RLIKE r'^\d{9,10}(\.\d+)?$' THEN cast(cast(_when AS decimal(20, 6)) * 1000000 AS long)
+            WHEN _when RLIKE r'^\d{12,13}$' THEN cast(_when AS long) * 1000
+            WHEN _when RLIKE r'^\d{15,16}$' THEN cast(_when AS long)
+            WHEN _when RLIKE r'^\d{18,19}$' THEN try_cast(_when AS long) div 1000
+            ELSE unix_micros(try_cast(concat(_date, 'T', _clock, if(_zone = '', 'Z', _zone)) AS timestamp)) END"""
+    },
+)
+
+
+def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None) -> DataFrame:
+    """Add `time`, which is null where the cell cannot be read."""
+    if isinstance(cell.kind, T.TimestampType):
+        return rows.withColumn("time", F.unix_micros(cell.value))
+    if isinstance(cell.kind, T.DateType):
+        return rows.withColumn("time", F.unix_date(cell.value).cast("long") * DAY)
+    if isinstance(cell.kind, T.TimestampNTZType):
+        return rows.withColumn("time", F.unix_micros(F.concat(cell.value.cast("string"), F.lit("Z")).cast("timestamp")))
+    if pattern in ("excel", "epoch"):
+        value = cells.number(cell, F.lit("point"))
+        seconds = (value - _EXCEL_EPOCH_DAYS) * 86_400 if pattern == "excel" else value
+        return rows.withColumn("time", F.when(F.abs(seconds) < 1e12, F.round(seconds * 1e6).cast("long")))
+    if isinstance(cell.kind, T.FractionalType):
+        cell = cells.Cell(F.when(F.abs(cell.value) < 1e19, cell.value.cast("decimal(26, 6)")), T.DecimalType(26, 6))
+    written = cells.text(cell)
+    if pattern:
+        pattern = re.sub(r"%(.)", lambda code: _STRFTIME.get(code[1], code[0]), pattern)
+        pattern = re.sub(r"(?<![dM])(d|M)\1(?=[-/. ])", r"\1", pattern)  # so that dd takes 5 as well as 05
+        if not re.search("[XxZzVO]", re.sub("'[^']*'", "", pattern)):
+            written, pattern = F.concat(written, F.lit(" Z")), pattern + " X"
+        return rows.withColumn("time", F.unix_micros(F.try_to_timestamp(written, F.lit(pattern))))
+    rows = rows.withColumn("_when", written)
+    for step in _SPELLINGS:
+        rows = rows.withColumns({name: F.expr(expression) for name, expression in step.items()})
+    return rows
+
+
+AMBIGUOUS_DATE = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.]\d{2,4}\b"
