@@ -1,0 +1,166 @@
+"""Count what the chunks hold: every item, and the fate of every row."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankspark.blocks.chunks import Chunk, encode, lengths, unpack
+from rankspark.blocks.selection import Selected, Selection, numbers
+from rankspark.limits import MAX_ITEMS
+
+NEVER = -(2**62)
+_EXAMPLES = 20
+_SAMPLED_SETS = 20_000
+
+
+@dataclass
+class Census:
+    """A `Total` whose size grows with the items alone."""
+
+    totals: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, Counter[str]] = field(default_factory=dict)
+    """For each reason, the commonest values to blame."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """For each reason, one file that it occurs in."""
+    largest: int = 0
+    oldest: int = -NEVER
+    newest: int = NEVER
+    soonest_future: int = -NEVER
+    tables: list[pa.Table] = field(default_factory=list)
+
+    def add(self, piece: "Census") -> None:
+        self.totals.update(piece.totals)
+        self.reasons.update(piece.reasons)
+        for reason, values in piece.examples.items():
+            merged = self.examples.get(reason, Counter()) + values
+            self.examples[reason] = Counter(dict(merged.most_common(_EXAMPLES)))
+        self.sources |= piece.sources
+        self.largest, self.newest = max(self.largest, piece.largest), max(self.newest, piece.newest)
+        self.oldest, self.soonest_future = min(self.oldest, piece.oldest), min(self.soonest_future, piece.soonest_future)
+        self.tables += piece.tables
+        if sum(map(len, self.tables[1:])) > max(2 * len(self.tables[0]) if self.tables else 0, 1_000_000):
+            self._merge_tables()
+
+    def parts(self) -> list[tuple[int, "Census"]]:
+        return [(0, self.result())]
+
+    def result(self) -> "Census":
+        if len(self.tables) > 1:
+            self._merge_tables()
+        return self
+
+    @property
+    def items(self) -> pa.Table:
+        """key, observations (times --count), appearances, wins (in pairs), last_seen and perhaps group."""
+        return self.tables[0]
+
+    def _merge_tables(self) -> None:
+        stacked = pa.concat_tables(self.tables)
+        codes, keys = encode(stacked["key"])
+        merged = {"key": keys}
+        for name in ("observations", "appearances", "wins"):
+            merged[name] = np.bincount(codes, stacked[name].to_numpy(), len(keys))
+        if "last_seen" in stacked.column_names:
+            merged["last_seen"] = np.full(len(keys), NEVER)
+            np.maximum.at(merged["last_seen"], codes, stacked["last_seen"].to_numpy())
+        if "group" in stacked.column_names:
+            examples = np.empty(len(keys), np.intp)
+            examples[codes] = np.arange(len(codes))
+            merged["group"] = stacked["group"].take(examples)
+        self.tables = [pa.table(merged).slice(0, MAX_ITEMS + 1)]  # one too many is enough for a refusal
+
+
+def take_census(batches: Iterable[pa.RecordBatch], selection: Selection) -> Iterator[Census]:
+    for chunk in unpack(batches, verify=selection.versions is not None):
+        census = Census()
+        _count_rows(census, chunk, selection)
+        selected = selection.of(chunk)
+        if len(selected.rows):
+            _count_items(census, chunk, selected)
+            _count_circles(census, selected)
+        yield census
+
+
+def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
+    rows = chunk.rows
+    live, inside, weights = selection.live(rows), selection.in_period(rows), numbers(rows, "rows", 1)
+    used = live & inside & (lengths(rows["items"]) > 0)
+    repairs = np.minimum(numbers(rows, "repairs", 0), weights)
+    census.totals.update(
+        chunks=1,
+        rows=int(weights.sum(where=live & inside)),
+        outside=int(weights.sum(where=live & ~inside)),
+        repaired=int(repairs.sum(where=used)),
+    )
+    if "reason" not in rows.column_names:
+        return
+    future = pc.equal(rows["reason"], "future").fill_null(False).to_numpy() & live
+    census.soonest_future = int(numbers(rows, "time", 0).min(where=future, initial=-NEVER))
+    faulty = live & inside & ~used
+    aside = pa.table({name: rows[name] for name in ("reason", "value", "source") if name in rows.column_names})
+    aside = aside.append_column("rows", pa.array(weights)).filter(faulty)
+    for reason in aside["reason"].unique().to_pylist():
+        alike = aside.filter(pc.equal(aside["reason"], reason))
+        census.reasons[reason] = pc.sum(alike["rows"]).as_py()
+        if "source" in alike.column_names and alike["source"][0].is_valid:
+            census.sources[reason] = alike["source"][0].as_py()
+        if "value" in alike.column_names:
+            values = alike.filter(pc.is_valid(alike["value"])).group_by("value").aggregate([("rows", "sum")])
+            common = values.sort_by([("rows_sum", "descending"), ("value", "ascending")])[:_EXAMPLES].to_pydict()
+            census.examples[reason] = Counter(dict(zip(common["value"], common["rows_sum"], strict=True)))
+
+
+def _count_items(census: Census, chunk: Chunk, selected: Selected) -> None:
+    size, items, sizes = len(chunk.keys), selected.items.astype(np.intp), selected.sizes
+    appearances = np.bincount(items, minlength=size).astype(float)
+    uncounted = np.all(selected.count == 1)
+    columns = {
+        "appearances": appearances,
+        "observations": appearances if uncounted else np.bincount(items, np.repeat(selected.count, sizes), size),
+        "wins": np.zeros(size),
+    }
+    if selected.has_pairs:
+        columns["wins"] += np.bincount(items[selected.pair_entries("winners")], minlength=size)
+    if "time" in selected.rows.column_names:
+        times = numbers(selected.rows, "time", 0)
+        census.oldest, census.newest = int(times.min()), int(times.max())
+        columns["last_seen"] = np.full(size, NEVER)
+        np.maximum.at(columns["last_seen"], items, np.repeat(times, sizes))
+    table = pa.table({name: chunk.keys[name] for name in chunk.keys.column_names} | columns)
+    census.tables = [table if appearances.all() else table.filter(appearances > 0)]
+    census.largest = int(sizes.max())
+    census.totals.update(
+        observations=int(selected.count.sum()),
+        counted_entries=int(selected.count @ sizes),
+        # Upper bounds on what is left once repeats are merged.
+        pairs=min(int(columns["wins"].sum()), size**2),
+        entries=min(len(items), 2 * size**2) if census.largest == 2 else len(items),
+    )
+
+
+def _count_circles(census: Census, selected: Selected) -> None:
+    """How many observations a circle thins out, and how many of those repeat a few sets of items."""
+    if not selected.has_pairs:
+        return
+    sizes = selected.sizes
+    thinned = sizes >= 4
+    if "places" in selected.rows.column_names and thinned.any():  # a choice keeps all its pairs
+        places, starts = selected.places(), np.cumsum(sizes) - sizes
+        assert places is not None
+        thinned &= places[starts + 1] != places[starts + sizes - 1]
+    census.totals["circled"] = circled = int(selected.count[thinned].sum())
+    sample = np.flatnonzero(thinned[:_SAMPLED_SETS])
+    if not len(sample):
+        return
+    items = selected.items[: sizes[:_SAMPLED_SETS].sum()]
+    salts = np.random.default_rng(0).integers(1 << 40, size=int(items.max()) + 1)
+    sets = np.add.reduceat(salts[items], (np.cumsum(sizes) - sizes)[:_SAMPLED_SETS])[sample]
+    distinct = len(np.unique(sets))
+    sets_per_item = distinct * sizes[sample].mean() / len(np.unique(items))
+    if selected.count[sample].sum() >= 2 * distinct and sets_per_item < 10:
+        census.totals["circled_alike"] = circled

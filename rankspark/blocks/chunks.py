@@ -1,0 +1,147 @@
+"""Chunks: the log after its one read, packed for NumPy. Every later step, and --incremental, starts from them.
+
+A chunk is two Arrow streams. One has a row for each observation, or row set aside, with its items as positions
+in the other, which lists the chunk's distinct item keys. A key is the item's id or, with --group-by, the group
+as JSON, a NUL, and the id.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankspark.ingest.reasons import REFUSED
+from rankspark.numerics.sweeps import Ints
+from rankspark.storage import path_of
+
+SCHEMA = "rows binary, keys binary, checksum long"
+_ENTRIES = 8_000_000
+
+
+def to_bytes(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def from_bytes(content: Any) -> pa.Table:
+    return pa.ipc.open_stream(content).read_all()
+
+
+def binary_cell(content: Any) -> pa.Array:
+    """A column of one value, without copying it."""
+    offsets = pa.py_buffer(np.array([0, len(content)], np.int32))
+    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(content)])
+
+
+def lengths(lists: Any) -> Ints:
+    return pc.list_value_length(lists).fill_null(0).to_numpy()
+
+
+def encode(values: Any) -> tuple[Ints, pa.Array]:
+    """The position of each value among the distinct values, and those."""
+    if pa.types.is_integer(values.type) and len(values):
+        numbers = values.to_numpy()
+        lowest, highest = int(numbers.min()), int(numbers.max())
+        if highest - lowest < 4 * len(numbers):  # a table of flags is several times quicker than hashing
+            offsets = numbers - lowest
+            seen = np.zeros(highest - lowest + 1, bool)
+            seen[offsets] = True
+            return (np.cumsum(seen, dtype=np.int32) - 1)[offsets], pa.array(np.flatnonzero(seen) + lowest)
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def group_keys(groups: pa.StructArray) -> tuple[Ints, pa.Array, pa.StructArray]:
+    """Each row's group as a position, and each distinct group's key and values."""
+    codes: Ints = np.zeros(len(groups), np.int64)
+    for column in groups.flatten():
+        values, distinct = encode(column.cast(pa.string()) if column.null_count else column)
+        codes = encode(pa.array(codes.astype(np.int64) * len(distinct) + values))[0]
+    examples = np.zeros(codes.max(initial=-1) + 1, np.intp)
+    examples[codes] = np.arange(len(codes))
+    distinct = groups.take(examples)
+    keys = [json.dumps(list(group.values()), default=str) for group in distinct.to_pylist()]
+    return codes, pa.array(keys, pa.large_string()), distinct
+
+
+def item_keys(groups: pa.Array, items: Any) -> Any:
+    return pc.binary_join_element_wise(groups, items.cast(pa.large_string()), pa.scalar("\0", pa.large_string()))
+
+
+def _lists(sizes: Ints, values: Any) -> pa.ListArray:
+    return pa.ListArray.from_arrays(np.r_[0, np.cumsum(sizes)].astype(np.int32), values)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: pa.Table
+    keys: pa.Table
+    checksum: int = 0
+
+    @classmethod
+    def of(cls, table: pa.Table, versions: Mapping[str, int] | None) -> "Chunk":
+        """Pack observations. `versions` numbers the files, if each row is to remember its own."""
+        sizes = lengths(table["items"])
+        codes, keys = encode(pc.list_flatten(table["items"]))
+        vocabulary = {"key": keys if pa.types.is_integer(keys.type) else keys.cast(pa.large_string())}
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        if "group" in columns:
+            groups, names, values = group_keys(columns.pop("group").combine_chunks())
+            codes, both = encode(pa.array(np.repeat(groups.astype(np.int64), sizes) * len(keys) + codes))
+            group, item = np.divmod(both.to_numpy(), max(len(keys), 1))
+            vocabulary = {"key": item_keys(names.take(group), keys.take(item)), "group": values.take(group)}
+        columns["items"] = _lists(sizes, codes.astype(np.min_scalar_type(max(len(vocabulary["key"]), 1))))
+
+        position = np.min_scalar_type(sizes.max(initial=0))
+        if "pairs" in columns:
+            pairs = columns.pop("pairs")
+            halves = pc.list_flatten(pairs).to_numpy().view(np.int32)
+            for name, half in (("losers", halves[0::2]), ("winners", halves[1::2])):
+                columns[name] = _lists(lengths(pairs), half.astype(position))
+        if "circle" in columns:
+            columns["circle"] = _lists(sizes, pc.list_flatten(columns["circle"]).to_numpy().astype(position))
+        if versions is not None:
+            files, paths = encode(columns["source"])
+            columns["version"] = pa.array(np.array([versions[path_of(uri)] for uri in paths.to_pylist()])[files])
+            columns["source"] = pc.if_else(pc.is_valid(columns["record"]), columns["source"], None)
+        filled = {name: column for name, column in columns.items() if column.null_count < len(column)}
+        return cls(pa.table(filled).combine_chunks(), pa.table(vocabulary))
+
+    def as_batch(self) -> pa.RecordBatch:
+        rows, keys = to_bytes(self.rows), to_bytes(self.keys)
+        checksum = pa.array([zlib.crc32(keys, zlib.crc32(rows))], pa.int64())
+        return pa.record_batch([binary_cell(rows), binary_cell(keys), checksum], ["rows", "keys", "checksum"])
+
+
+def pack(batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None = None) -> Iterator[pa.RecordBatch]:
+    held: list[pa.RecordBatch] = []
+    entries = 0
+    for batch in batches:
+        reasons = batch["reason"]
+        if reasons.null_count < len(reasons) and set(reasons.unique().to_pylist()) & set(REFUSED):
+            refused = batch.filter(pc.is_in(reasons, pa.array(list(REFUSED))))
+            yield Chunk.of(pa.Table.from_batches([refused]), versions).as_batch()
+            return  # the job is lost, so the rest is not worth reading
+        held.append(batch)
+        entries += max(len(batch), *(len(batch[name].values) for name in ("items", "pairs") if name in batch.schema.names))
+        if entries >= _ENTRIES:
+            yield Chunk.of(pa.Table.from_batches(held), versions).as_batch()
+            held, entries = [], 0
+    if entries:
+        yield Chunk.of(pa.Table.from_batches(held), versions).as_batch()
+
+
+def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[Chunk]:
+    for batch in batches:
+        for rows, keys, checksum in zip(batch["rows"], batch["keys"], batch["checksum"].to_pylist(), strict=True):
+            if verify and zlib.crc32(keys.as_buffer(), zlib.crc32(rows.as_buffer())) != checksum:
+                raise ValueError("A chunk does not match its checksum.")
+            yield Chunk(from_bytes(rows.as_buffer()), from_bytes(keys.as_buffer()), checksum)

@@ -1,0 +1,46 @@
+"""Savings that need a classic driver. Under Spark Connect each has a plain substitute."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from pyspark.sql import DataFrame, SparkSession
+
+Value = TypeVar("Value")
+_ASSUMED_CORES = 16
+_ASSUMED_PARTITIONS = 1000
+
+
+def is_classic(spark: SparkSession) -> bool:
+    return "connect" not in type(spark).__module__
+
+
+def cores(spark: SparkSession) -> int:
+    return spark.sparkContext.defaultParallelism if is_classic(spark) else _ASSUMED_CORES
+
+
+def partitions(frame: DataFrame) -> int:
+    if not is_classic(frame.sparkSession):
+        return _ASSUMED_PARTITIONS
+    return frame._jdf.queryExecution().toRdd().getNumPartitions()
+
+
+def shipped(spark: SparkSession, value: Value, cleanup: ExitStack) -> Callable[[], Value]:
+    """A function that gives the value in a task. A broadcast is only loaded by tasks that call it."""
+    if not is_classic(spark):
+        return lambda: value
+    broadcast = spark.sparkContext.broadcast(value)
+    cleanup.callback(broadcast.destroy)
+    return lambda: broadcast.value
+
+
+def without_history(frame: DataFrame) -> DataFrame:
+    """The same rows behind a one-node plan, so that each pass does not plan and log the whole ingest again.
+
+    Unlike a checkpoint, this keeps the RDD's lineage, so a lost executor's partitions are still recomputed.
+    """
+    spark: Any = frame.sparkSession
+    if not is_classic(spark):
+        return frame
+    rows = frame._jdf.queryExecution().toRdd()
+    return DataFrame(spark._jsparkSession.internalCreateDataFrame(rows, frame._jdf.schema(), False), spark)

@@ -1,0 +1,150 @@
+"""The driver's side of the block layer: one shuffle to build the blocks, and after that only vectors move."""
+
+import math
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rankspark.blocks import classic, tasks
+from rankspark.blocks.layout import Layout
+from rankspark.blocks.selection import Selection
+from rankspark.blocks.tasks import PARCELS, Batches, Missing, Scratch, Sharded
+from rankspark.numerics.sweeps import ROWS_PER_PART, Blocks, Kernel, LocalBlocks, Result, Sum, Total, VectorTotal
+
+DRIVER_ENTRIES = 12_000_000
+"""Up to this many, a pass on the driver takes less time than scheduling one on the cluster."""
+_BLOCK_ENTRIES = 12_000_000
+_DIRECT_REPLIES = 8
+_SMALL_BYTES = 1 << 17
+
+
+def cached(frame: DataFrame, cleanup: ExitStack, level: StorageLevel = StorageLevel.DISK_ONLY) -> DataFrame:
+    frame.persist(level)
+    cleanup.callback(frame.unpersist)
+    return frame
+
+
+def gather(
+    frame: DataFrame, work: Callable[[Batches], Iterable[Any]], total: Total[Any], task_count: int
+) -> list[int]:
+    """Add what `work` yields in every task to `total`, and return the blocks that tasks did not find.
+
+    Many tasks' replies are first combined on the executors, so the driver's share does not grow with them.
+    """
+    empty = pickle.dumps(total)
+    replies = frame.mapInArrow(lambda batches: tasks.totalled(work(batches), pickle.loads(empty)), PARCELS)
+    if task_count > _DIRECT_REPLIES:
+
+        def combine(batches: Batches) -> Iterator[pa.RecordBatch]:
+            return tasks.totalled((piece for _, piece in tasks.opened(batches)), pickle.loads(empty))
+
+        spread = ["number"] if isinstance(total, VectorTotal) else []
+        replies = replies.repartition(_DIRECT_REPLIES, *spread).mapInArrow(combine, PARCELS)
+    missing = []
+    for reply in replies.collect():
+        piece = pickle.loads(reply.parcel)
+        if isinstance(piece, Missing):
+            missing.append(piece.block)
+        else:
+            total.add(piece)
+    return missing
+
+
+def _slots(count: int) -> list[int]:
+    """For each partition, an int that Spark's hash partitioning (Murmur3, seed 42) sends there.
+
+    Numbering the blocks 0, 1, 2 would put several in one task and none in another.
+    """
+
+    def rotated(bits: Any, by: int) -> Any:
+        return bits << by | bits >> 32 - by
+
+    bits = rotated(np.arange(count * 40, dtype=np.uint32) * 0xCC9E2D51, 15) * 0x1B873593
+    bits = (rotated(bits ^ 42, 13) * 5 + 0xE6546B64) ^ 4
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+        bits = (bits ^ bits >> shift) * factor
+    return np.unique(bits.view(np.int32) % count, return_index=True)[1].tolist()
+
+
+class ExecutorBlocks:
+    """Blocks on the executors' disks, reached through a tiny cached frame of their numbers.
+
+    Spark runs a pass where that frame is cached, which is where the blocks were written. If an executor is
+    lost, recomputing the frame rebuilds its blocks from the shuffled cells.
+    """
+
+    def __init__(self, cells: DataFrame, layout: Layout, slots: list[int], cleanup: ExitStack) -> None:
+        self.passes = 0
+        self._spark = cells.sparkSession
+        self._scratch = Scratch(f"rankspark-{uuid.uuid4().hex}", layout, slots)
+        self._tasks = min(layout.count, max(classic.cores(self._spark), layout.count // 32))
+        self._cells = classic.without_history(cells.repartition(layout.count, "number"))
+        numbers = self._cells.mapInArrow(self._scratch.store, "number int").coalesce(self._tasks)
+        self._numbers = classic.without_history(cached(numbers, cleanup, StorageLevel.MEMORY_AND_DISK))
+        self._numbers.collect()
+        cleanup.callback(self._clear)
+
+    def _clear(self) -> None:
+        with suppress(Exception):  # Spark removes the files with the executor in any case
+            self._numbers.mapInArrow(self._scratch.clear, "number int").collect()
+
+    def _shipped(self, vector: Any, cleanup: ExitStack) -> Any:
+        if not isinstance(vector, np.ndarray) or vector.nbytes < _SMALL_BYTES:
+            return vector
+        rows = max(ROWS_PER_PART, math.ceil(len(vector) / 64))
+        shards = (vector[start : start + rows] for start in range(0, len(vector), rows))
+        return Sharded([classic.shipped(self._spark, shard, cleanup) for shard in shards], rows)
+
+    def sweep(self, kernel: Kernel, total: Total[Result], *vectors: Any) -> Result:
+        self.passes += 1
+        scratch, empty = self._scratch, pickle.dumps(total)
+        with ExitStack() as cleanup:
+            run = partial(scratch.sweep, kernel=kernel, vectors=[self._shipped(each, cleanup) for each in vectors])
+            if missing := gather(self._numbers, run, total, self._tasks):
+                rest = pickle.loads(empty)
+                cells = self._cells.where(F.col("number").isin(missing))
+                if gather(cells, lambda batches: run(scratch.store(batches)), rest, scratch.layout.count):
+                    raise OSError("A block vanished from an executor's scratch disk as soon as it was written.")
+                for _, part in rest.parts():
+                    total.add(part)
+        return total.result()
+
+
+def block_count(chunks: DataFrame, entries: int) -> int:
+    """Enough to keep each block small, and a whole number for each core."""
+    cores = classic.cores(chunks.sparkSession)
+    if entries < cores * 1_000_000:
+        return min(cores, max(2, entries // 1_000_000))
+    return cores * math.ceil(entries / _BLOCK_ENTRIES / cores)
+
+
+def build_blocks(
+    chunks: DataFrame,
+    selection: Selection,
+    keys: pa.Array,
+    layout: Layout,
+    *,
+    on_driver: bool,
+    small: bool,
+    cleanup: ExitStack,
+) -> Blocks:
+    slots = _slots(layout.count)
+    all_keys = classic.shipped(chunks.sparkSession, keys, cleanup)
+    cut = partial(tasks.cut_cells, selection=selection, all_keys=all_keys, layout=layout, slots=slots)
+    cells = chunks.mapInArrow(cut, PARCELS)
+    if on_driver and small:
+        collected: dict[int, list[Any]] = {}
+        for cell in cells.collect():
+            collected.setdefault(slots.index(cell.number), []).append(pickle.loads(cell.parcel))
+        return LocalBlocks([layout.assemble(*block) for block in sorted(collected.items())])
+    blocks = ExecutorBlocks(cells, layout, slots, cleanup)
+    return LocalBlocks(blocks.sweep(lambda block: [[block]], Sum())) if on_driver else blocks

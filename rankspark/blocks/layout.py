@@ -1,0 +1,111 @@
+"""How chunks are cut into cells, and cells joined into blocks. One shuffle carries the cells between the two.
+
+Pair counts are tiled. Rows are cut so that each stripe holds about as many non-zeros, so a popular item gets a
+thin stripe; columns are cut only when a whole vector would be too much to send to every task.
+
+                    losers 0-3   losers 4-7
+    winner  0      [ block 0   |  block 1  ]    a popular item
+    winners 1-4    [ block 2   |  block 3  ]
+    winners 5-7    [ block 4   |  block 5  ]
+
+Whole observations are dealt to blocks by a hash of their outcome, so that identical ones meet and merge.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from rankspark.blocks.selection import Selected
+from rankspark.numerics.pairs import PairBlock
+from rankspark.numerics.rankings import RankingBlock
+from rankspark.numerics.slabs import Slab
+from rankspark.numerics.sweeps import Floats, Ints
+
+_WIDEST_BLOCK = 1 << 21
+PairCell = tuple[Ints, Ints, Floats | None]
+
+
+def _by_block(blocks: Ints, count: int) -> Iterator[tuple[int, Ints]]:
+    order = np.argsort(blocks.astype(np.min_scalar_type(count)), kind="stable")
+    stops = np.cumsum(np.bincount(blocks, minlength=count))
+    return ((block, members) for block, members in enumerate(np.split(order, stops[:-1])) if len(members))
+
+
+@dataclass(frozen=True)
+class PairLayout:
+    row_bounds: Ints
+    columns: int
+
+    @classmethod
+    def balanced(cls, wins: Floats, blocks: int) -> "PairLayout":
+        size = len(wins)
+        columns = min(math.ceil(size / _WIDEST_BLOCK), math.isqrt(blocks))
+        load = np.cumsum(np.minimum(wins, size) + 1e-9)  # a row has no more non-zeros than there are items
+        stripes = math.ceil(blocks / columns)
+        cuts = np.searchsorted(load, load[-1] * np.arange(1, stripes) / stripes) + 1
+        return cls(np.unique(np.r_[0, cuts, size]), columns)
+
+    @property
+    def count(self) -> int:
+        return (len(self.row_bounds) - 1) * self.columns
+
+    @property
+    def _width(self) -> int:
+        return math.ceil(self.row_bounds[-1] / self.columns)
+
+    def cells(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, PairCell]]:
+        counts, keys = selected.pair_counts(), len(numbering)
+        sides = selected.pair_entries("winners"), selected.pair_entries("losers")
+        if keys**2 <= len(sides[0]):  # few items: summing first leaves little to shuffle
+            sums = np.bincount(selected.items[sides[0]].astype(np.intp) * keys + selected.items[sides[1]], counts)
+            pairs = np.flatnonzero(sums)
+            winners, losers, counts = numbering[pairs // keys], numbering[pairs % keys], sums[pairs].astype(float)
+        else:
+            items = numbering[selected.items]
+            winners, losers = items[sides[0]], items[sides[1]]
+        if self.count == 1:
+            yield 0, (winners, losers, counts)
+            return
+        firsts = np.arange(0, self.count, self.columns, dtype=np.min_scalar_type(self.count))
+        blocks = np.repeat(firsts, np.diff(self.row_bounds))[winners]
+        if self.columns > 1:
+            blocks = blocks + losers // self._width
+        for block, members in _by_block(blocks, self.count):
+            yield block, (winners[members], losers[members], None if counts is None else counts[members])
+
+    def assemble(self, block: int, cells: Sequence[PairCell]) -> PairBlock:
+        stripe = block // self.columns
+        rows = slice(int(self.row_bounds[stripe]), int(self.row_bounds[stripe + 1]))
+        winners, losers = (np.concatenate([cell[side] for cell in cells]) for side in (0, 1))  # type: ignore[misc]
+        columns = slice(int(losers.min()), int(losers.max()) + 1)
+        counts = np.concatenate([np.ones(len(cell[0])) if cell[2] is None else cell[2] for cell in cells])
+        winners -= rows.start
+        losers -= columns.start
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        return PairBlock(rows, columns, sparse.csr_array((counts, (winners, losers)), shape=shape))
+
+
+@dataclass(frozen=True)
+class RankingLayout:
+    count: int
+    seated: bool = False
+
+    def cells(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, list[Slab]]]:
+        dealt: dict[int, list[Slab]] = {}
+        for slab in (slab.merged() for slab in selected.slabs(numbering, self.seated)):
+            if self.count == 1:
+                dealt.setdefault(0, []).append(slab)
+                continue
+            hashes = (slab.fingerprints() >> 33).astype(np.int64)
+            for block, members in _by_block(hashes % self.count, self.count):
+                dealt.setdefault(block, []).append(slab[members])
+        yield from dealt.items()
+
+    def assemble(self, block: int, cells: Sequence[list[Slab]]) -> RankingBlock:
+        return RankingBlock.of([slab for cell in cells for slab in cell])
+
+
+Layout = PairLayout | RankingLayout

@@ -1,0 +1,148 @@
+"""The functions that run in executors' Python workers.
+
+A block is written once to its executor's scratch disk and memory-mapped in every pass, because copying it from
+the JVM's cache would take several times as long as multiplying by it. Scratch files and shuffled cells never
+outlive their run, so they are plain pickles.
+"""
+
+import mmap
+import os
+import pickle
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankspark.blocks.chunks import binary_cell, unpack
+from rankspark.blocks.layout import Layout
+from rankspark.blocks.selection import Selection
+from rankspark.numerics.sweeps import Ints, Kernel, Total
+
+Batches = Iterable[pa.RecordBatch]
+PARCELS = "number int, parcel binary"
+MISSING = -1
+"""The number of a parcel that names a block which was not on the task's disk."""
+
+
+def parcel(number: int, content: Any) -> pa.RecordBatch:
+    cell = binary_cell(pickle.dumps(content, protocol=5))
+    return pa.record_batch([pa.array([number], pa.int32()), cell], ["number", "parcel"])
+
+
+def opened(batches: Batches) -> Iterator[tuple[int, Any]]:
+    for batch in batches:
+        for number, content in zip(batch["number"].to_pylist(), batch["parcel"], strict=True):
+            yield number, pickle.loads(content.as_buffer())
+
+
+@dataclass(frozen=True)
+class Missing:
+    block: int
+
+
+def totalled(pieces: Iterable[Any], total: Total[Any]) -> Iterator[pa.RecordBatch]:
+    for piece in pieces:
+        if isinstance(piece, Missing):
+            yield parcel(MISSING, piece)
+        else:
+            total.add(piece)
+    yield from (parcel(number, part) for number, part in total.parts())
+
+
+@dataclass(frozen=True)
+class Sharded:
+    """A vector in separately shipped shards. A task loads only those that it slices."""
+
+    shards: Sequence[Callable[[], Any]]
+    rows_per_shard: int
+
+    def __getitem__(self, rows: slice) -> Any:
+        first, last = rows.start // self.rows_per_shard, (rows.stop - 1) // self.rows_per_shard
+        loaded = [shard() for shard in self.shards[first : last + 1]]
+        offset = first * self.rows_per_shard
+        return (loaded[0] if first == last else np.concatenate(loaded))[rows.start - offset : rows.stop - offset]
+
+
+def numbered(keys: Any, all_keys: pa.Array) -> Ints:
+    """Each key's position among all keys, which are sorted; -1 if it is not there."""
+    if not pa.types.is_integer(all_keys.type):
+        return pc.index_in(keys, value_set=all_keys).fill_null(-1).to_numpy()
+    known, wanted = all_keys.to_numpy(), keys.to_numpy()
+    found = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+    return np.where(known[found] == wanted, found, -1).astype(np.int32)
+
+
+def cut_cells(
+    batches: Batches, selection: Selection, all_keys: Callable[[], pa.Array], layout: Layout, slots: Sequence[int]
+) -> Iterator[pa.RecordBatch]:
+    for chunk in unpack(batches):
+        selected = selection.of(chunk)
+        if len(selected.rows):
+            for block, cell in layout.cells(selected, numbered(chunk.keys["key"], all_keys())):
+                yield parcel(slots[block], cell)
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """One run's blocks on the local disks, inside the folder that Spark removes with its executor."""
+
+    name: str
+    layout: Layout
+    slots: Sequence[int]
+
+    @property
+    def _folder(self) -> Path:
+        return Path(os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0], self.name)
+
+    def store(self, batches: Batches) -> Iterator[pa.RecordBatch]:
+        """Assemble this task's blocks, and yield their numbers."""
+        cells: dict[int, list[Any]] = {}
+        for slot, cell in opened(batches):
+            cells.setdefault(slot, []).append(cell)
+        while cells:
+            slot, its_cells = cells.popitem()
+            self._write(slot, self.layout.assemble(self.slots.index(slot), its_cells))
+            yield pa.record_batch([pa.array([slot], pa.int32())], ["number"])
+
+    def _write(self, slot: int, block: Any) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        skeleton = pickle.dumps(block, protocol=5, buffer_callback=buffers.append)
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = self._folder / uuid.uuid4().hex
+        with draft.open("wb") as file:
+            pickle.dump((skeleton, [len(buffer.raw()) for buffer in buffers]), file)
+            for buffer in buffers:
+                file.write(bytes(-file.tell() % 64))
+                file.write(buffer.raw())
+        draft.replace(self._folder / str(slot))
+
+    def _map(self, slot: int) -> Any:
+        with (self._folder / str(slot)).open("rb") as file:
+            skeleton, lengths = pickle.load(file)
+            position, mapped = file.tell(), memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        buffers = []
+        for length in lengths:
+            position += -position % 64
+            buffers.append(mapped[position : position + length])
+            position += length
+        return pickle.loads(skeleton, buffers=buffers)
+
+    def sweep(self, batches: Batches, kernel: Kernel, vectors: Sequence[Any]) -> Iterator[Any]:
+        for slot in (slot for batch in batches for slot in batch["number"].to_pylist()):
+            try:
+                block = self._map(slot)
+            except FileNotFoundError:  # Spark ran this task away from its block
+                yield Missing(slot)
+            else:
+                yield from kernel(block, *vectors)
+
+    def clear(self, batches: Batches) -> Batches:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        return batches

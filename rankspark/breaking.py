@@ -1,0 +1,81 @@
+"""Break observations into pairs, with native DataFrame expressions.
+
+A pair is the positions of its winner and loser within the observation, packed into one long. The job flattens
+these arrays in Arrow and `pair_rows` explodes them, so both see the same pairs.
+"""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rankspark.ingest.observations import Observations
+from rankspark.ingest.rows import set_aside
+from rankspark.limits import MAX_OBSERVATION_PAIRS
+from rankspark.settings.base import Breaking
+
+_POSITION = (1 << 20) - 1
+_WINNER, _LOSER = "cast(shiftright(pair, 32) AS int)", f"cast(pair & {_POSITION} AS int)"
+_TIED = f"places[{_WINNER}] = places[{_LOSER}]"
+
+# The last tier is unranked, so pairs start from the positions before it; a drawn pair has the one position.
+_RANKED = """CASE WHEN items IS NULL THEN NULL WHEN places IS NULL THEN size(items) - 1
+    ELSE greatest(1, cast(array_position(places, places[size(places) - 1]) AS int) - 1) END"""
+_ALL_PAIRS = """flatten(transform(sequence(0L, ranked - 1), ahead ->
+    sequence(shiftleft(ahead, 32) + ahead + 1, shiftleft(ahead, 32) + size(items) - 1)))"""
+_NEXT_SEAT = "circle[(i + 1) % size(circle)]"
+_NEIGHBOURS = f"""transform(circle, (seat, i) ->
+    shiftleft(cast(least(seat, {_NEXT_SEAT}) AS long), 32) + greatest(seat, {_NEXT_SEAT}))"""
+
+
+def _with_circle(frame: DataFrame, seed: int) -> DataFrame:
+    """Seat the positions by hashes of the seed, the set and each id as text: never by the outcome."""
+    keys = f"transform(hashes, (hash, i) -> xxhash64(salt, hash) & {~_POSITION} | i)"
+    return (
+        frame.withColumn("hashes", F.expr("transform(items, item -> xxhash64(cast(item AS string)))"))
+        .withColumn("salt", F.xxhash64(F.lit(seed).cast("long"), F.sort_array("hashes")))
+        # Either direction is the same circle. Using `salt` twice stops Spark from inlining it into the lambda,
+        # which would hash the whole set once for every item.
+        .withColumn("keys", F.expr(f"if(salt >= 0, sort_array({keys}), sort_array({keys}, false))"))
+        .withColumn("circle", F.expr(f"transform(keys, key -> cast(key & {_POSITION} AS int))"))
+    )
+
+
+def with_pairs(observations: Observations, breaking: Breaking, seed: int) -> DataFrame:
+    """Add `pairs`, their `shares` (null if all are 1) and, under circular breaking, the `circle`."""
+    frame, kept = observations.frame, [*observations.frame.columns, "pairs", "shares"]
+    if observations.only_pairs:
+        pairs = f"CASE WHEN items IS NULL THEN NULL WHEN places IS NULL THEN array(1L) ELSE array(1L, {1 << 32}L) END"
+        return frame.withColumns({"pairs": F.expr(pairs), "shares": F.expr("if(places IS NULL, NULL, array(.5D, .5D))")})
+
+    frame = frame.withColumn("ranked", F.expr(_RANKED))
+    even_share = "least(1D, 2D / (size(items) - 1))"
+    if breaking == "circular":
+        frame, kept = _with_circle(frame, seed), [*kept, "circle"]
+        pairs = f"if(ranked = 1, {_ALL_PAIRS}, {_NEIGHBOURS})"
+        share, all_whole = f"if(ranked = 1, {even_share}, 1D)", "places IS NULL"
+    else:
+        count = F.expr("ranked * (size(items) - (ranked + 1) / 2D)")
+        frame = set_aside(frame, (count > MAX_OBSERVATION_PAIRS, "too_many_pairs", None))
+        pairs, share, all_whole = f"if(reason IS NULL, {_ALL_PAIRS}, NULL)", even_share, "false"
+    if breaking == "luce":
+        ahead = "transform(slice(places, 1, ranked), place -> array_position(places, place) - 1)"
+        frame = frame.withColumn("ahead", F.expr(f"if(reason IS NULL, {ahead}, NULL)"))
+        share = f"2D / (size(items) - if(ahead IS NULL, {_WINNER}, ahead[{_WINNER}]))"
+
+    decided = f"filter(pairs, pair -> {_WINNER} < ranked)"
+    returns = f"transform(filter(pairs, pair -> {_TIED}), pair -> shiftleft(pair, 32) + {_WINNER})"
+    shares = f"transform(pairs, pair -> {share} * if({_TIED}, .5D, 1D))"
+    return (
+        frame.withColumn("pairs", F.expr(pairs))
+        .withColumn("pairs", F.expr(f"if(places IS NULL, pairs, {decided})"))
+        .withColumn("pairs", F.expr(f"if(places IS NULL, pairs, concat(pairs, {returns}))"))
+        .withColumn("shares", F.expr(f"if({all_whole}, NULL, {shares})"))
+        .select(kept)
+    )
+
+
+def pair_rows(broken: DataFrame) -> DataFrame:
+    """One row for each pair: winner, loser, and its `share`, beside the observation's other columns."""
+    named = f"""transform(pairs, (pair, i) -> named_struct(
+        'winner', items[{_WINNER}], 'loser', items[{_LOSER}], 'share', coalesce(shares[i], 1D)))"""
+    carried = [name for name in ("group", "count", "weight", "time") if name in broken.columns]
+    return broken.select(*carried, F.inline(F.expr(named)))
