@@ -1,0 +1,213 @@
+"""How much more data would settle a run's top K, and which items to compare next.
+
+A top K is settled when every verdict is `in` or `out`: no item below the boundary has a Bonferroni interval
+that reaches one above it. More data of the same kind shrinks every interval by the same factor.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil, isfinite
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtri
+
+from rankspark.errors import SettingsError
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.intervals import places_within
+from rankspark.numerics.sweeps import Flags, Floats, Ints
+from rankspark.planning.standings import ErrorSource, Standings, floats
+
+_MOST_ITEMS = 10
+_MOST_GROUPS = 5
+_LONGEST_NAME = 40
+_HALVINGS = 32
+_LEAST_CLEARANCE = 1e-12
+_CAVEATS = {
+    "anchored intervals": "The run's errors are against its anchor; the anchor's share of them is estimated.",
+    "counts": "The run has no intervals, so its errors are estimated from the observation counts, as for "
+    "unweighted, well-mixed data. Rank with --intervals for a firmer figure.",
+}
+
+
+@dataclass(frozen=True)
+class Advice:
+    group: dict[str, Any]
+    top_k: int
+    confidence: float
+    observed: int
+    """The group's observations so far."""
+    observations: int | None
+    """How many more would settle the top K if the scores hold; None if there is a tie at the boundary."""
+    compare_next: list[str | int]
+    """The items whose side of the boundary is least sure, in that order."""
+    ranked: int
+    components: int
+    """Among the ranked items. If there are several, `observations` holds only once they are linked."""
+    errors_from: ErrorSource
+
+
+def advise(
+    scores: pa.Table, run: Mapping[str, Any], top_k: int | None = None, confidence: float | None = None
+) -> list[Advice]:
+    """One piece of advice for each group of a run. `top_k` and `confidence` default to the run's."""
+    settings = run["settings"]
+    wanted = settings["top_k"] if top_k is None else top_k
+    level = settings["confidence"] if confidence is None else confidence
+    if (wanted != "all" and wanted < 1) or not 0 < level < 1:
+        raise SettingsError(f"--top-k {wanted} should be at least 1, and --confidence {level} within 0 to 1.")
+    if not len(scores):
+        return []
+
+    standings, ranks = Standings.of(scores, run), floats(scores, "rank")
+    groups, ranked = standings.groups, ~np.isnan(ranks)
+    counts = groups.sums(ranked.astype(np.int64)).astype(np.int64)
+    places = np.cumsum(ranked) - groups.spread(np.cumsum(counts) - counts)
+    top = ranked & (places <= (len(scores) if wanted == "all" else min(wanted, len(scores))))
+    boundary = _Boundary(standings, top, ranked & ~top)
+
+    tied = boundary.is_tied(ranks)
+    clearance = boundary.clearance()
+    needed = -ndtri((1 - level) / (2 * np.maximum(counts, 1)))
+    more = np.ceil(standings.observed * ((needed / clearance) ** 2 - 1)).clip(0)
+    if standings.source == "anchored intervals" and level == settings["confidence"]:
+        # The run's rank intervals came from the exact centred errors, so they have the last word.
+        unsure = top & (floats(scores, "rank_high") > groups.spread(groups.sums(top * 1.0)))
+        more = np.where(groups.sums(unsure * 1.0) > 0, more.clip(1), 0)
+
+    sureness = boundary.sureness(clearance)
+    doubtful = (sureness < groups.spread(needed * 1.000001)) & groups.spread(tied | (more > 0))
+    leaders = _component_leaders(scores, groups, ranked)
+    components = np.bincount(groups.labels[leaders], minlength=len(groups))
+    links = leaders[components[groups.labels[leaders]] > 1]
+    links = links[_places(links, places[links], groups) < _MOST_ITEMS // 2]
+    sureness[links], doubtful[links] = -1, True
+    picks = _least_sure(scores["item"], np.flatnonzero(doubtful), sureness, groups)
+
+    keys = {name: scores[name].take(standings.starts).to_pylist() for name in run.get("group_columns") or ()}
+    return [
+        Advice(
+            group={name: _plain(values[at]) for name, values in keys.items()},
+            top_k=int(counts[at] if wanted == "all" else wanted),
+            confidence=float(level),
+            observed=int(standings.observed[at]),
+            observations=None if tied[at] else ceil(more[at]),
+            compare_next=picks[at],
+            ranked=int(counts[at]),
+            components=int(components[at]),
+            errors_from=standings.source,
+        )
+        for at in range(len(groups))
+    ]
+
+
+@dataclass(frozen=True)
+class _Boundary:
+    """The line between the top and the rest, in every group at once."""
+
+    standings: Standings
+    top: Flags
+    rest: Flags
+
+    def _least(self, side: Flags, values: Floats) -> Floats:
+        return np.minimum.reduceat(np.where(side, values, np.inf), self.standings.starts)
+
+    def _edges(self, widths: Floats) -> tuple[Floats, Floats]:
+        """The lowest end in the top and the highest in the rest, of intervals `widths` errors either way."""
+        scores, margins = self.standings.scores, self.standings.errors * self.standings.groups.spread(widths)
+        return self._least(self.top, scores - margins), -self._least(self.rest, -scores - margins)
+
+    def is_tied(self, ranks: Floats) -> Flags:
+        return -self._least(self.top, -ranks) == self._least(self.rest, ranks)
+
+    def clearance(self) -> Floats:
+        """How many standard errors all intervals can reach either way before the two sides touch."""
+        low, high = (np.full(len(self.standings.groups), end) for end in (_LEAST_CLEARANCE, 100.0))
+        for _ in range(_HALVINGS):
+            middle = np.sqrt(low * high)
+            apart = np.greater(*self._edges(middle))
+            low, high = np.where(apart, middle, low), np.where(apart, high, middle)
+        return low
+
+    def sureness(self, clearance: Floats) -> Floats:
+        """Each ranked item's distance, in its own standard errors, from where the two sides touch."""
+        line = self.standings.groups.spread(self._edges(clearance)[1])
+        distances = np.abs(self.standings.scores - line) / np.maximum(self.standings.errors, 1e-100)
+        return np.where(self.top | self.rest, distances, np.inf)
+
+
+def _component_leaders(scores: pa.Table, groups: Partition, ranked: Flags) -> Ints:
+    """The row of the best ranked item in each component of each group."""
+    rows, components = np.flatnonzero(ranked), scores["component"].to_numpy().astype(np.int64)
+    keys = groups.labels * (components.max() + 1) + components
+    return rows[np.unique(keys[rows], return_index=True)[1]]
+
+
+def _places(rows: Ints, keys: Any, groups: Partition) -> Ints:
+    """Each row's place among the given rows of its group, from zero."""
+    return places_within(Partition(groups.labels[rows]), keys)
+
+
+def _least_sure(items: pa.ChunkedArray, rows: Ints, sureness: Floats, groups: Partition) -> list[list[Any]]:
+    places = _places(rows, sureness[rows].round(6), groups)
+    listed = places < _MOST_ITEMS
+    rows = rows[listed][np.argsort(places[listed])]
+    picks: list[list[Any]] = [[] for _ in range(len(groups))]
+    for group, item in zip(groups.labels[rows], items.take(rows).to_pylist(), strict=True):
+        picks[group].append(item)
+    return picks
+
+
+def _plain(value: object) -> object:
+    """Dates, decimals and the like become text, which JSON can hold."""
+    kept = value is None or isinstance(value, str | int) or (isinstance(value, float) and isfinite(value))
+    return value if kept else str(value)
+
+
+def describe(advice: list[Advice]) -> str:
+    if not advice:
+        return "The run has no items, so there is nothing to settle."
+    lines = []
+    shown = advice
+    if len(advice) > _MOST_GROUPS:
+        pending = [one for one in advice if one.observations != 0 or one.components > 1]
+        shown = sorted(pending, key=lambda one: one.observations or np.inf)[:_MOST_GROUPS]
+        lines.append(f"The top is settled in {len(advice) - len(pending):,} of {len(advice):,} groups.")
+        if len(shown) < len(pending):
+            lines.append(f"These {len(shown)} need the least; --print json lists them all.")
+    for one in shown:
+        label = ", ".join(f"{name}={_shown(value)}" for name, value in one.group.items())
+        lines.append(f"{label}: {_verdict(one)}" if label else _verdict(one))
+        indent = "  " if label else ""
+        if one.components > 1:
+            lines.append(f"{indent}First link its {one.components:,} components: their scores do not compare.")
+        if one.compare_next:
+            lines.append(f"{indent}Compare next: {', '.join(map(_shown, one.compare_next))}.")
+    if any(one.observations for one in shown):
+        lines.append("This assumes more data of the same kind, and that the scores hold. Plan again as it comes.")
+    if caveat := _CAVEATS.get(advice[0].errors_from):
+        lines.append(caveat)
+    return "\n".join(lines)
+
+
+def _verdict(one: Advice) -> str:
+    level = f"at {100 * one.confidence:.10g}% confidence"
+    if not one.ranked:
+        return "No item has a rank. Lower --min-observations, or collect more."
+    if one.ranked <= one.top_k:
+        return f"Every ranked item is in the top {one.top_k:,}. Give a smaller --top-k to plan for one."
+    if one.observations is None:
+        return f"Places {one.top_k:,} and {one.top_k + 1:,} are tied, so there is no telling how much it needs."
+    if not one.observations:
+        return f"The top {one.top_k:,} is settled {level}{', on its face' if one.components > 1 else ''}."
+    return (
+        f"About {one.observations:,} more observation{'s' * (one.observations > 1)}, "
+        f"beside the {one.observed:,} so far, would settle the top {one.top_k:,} {level}."
+    )
+
+
+def _shown(value: object) -> str:
+    """Names come from the log, so they must not steer the terminal."""
+    text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"

@@ -1,0 +1,93 @@
+"""A run's ranked items as arrays, with the standard errors that a plan needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import digamma
+
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.sweeps import Flags, Floats, Ints
+
+ErrorSource = Literal["intervals", "anchored intervals", "counts"]
+
+
+@dataclass(frozen=True)
+class Standings:
+    """Arrays over all rows of a run's scores, which are sorted by group and then by rank."""
+
+    groups: Partition
+    starts: Ints
+    """Each group's first row."""
+    observed: Floats
+    """Each group's observations so far."""
+    scores: Floats
+    errors: Floats
+    """Of scores that are centred in their group."""
+    source: ErrorSource
+
+    @classmethod
+    def of(cls, table: pa.Table, run: Mapping[str, Any]) -> "Standings":
+        opens = _opens_group(table, run.get("group_columns") or ())
+        groups, starts = Partition(np.cumsum(opens) - 1), np.flatnonzero(opens)
+        scores, seen = floats(table, "score"), np.maximum(floats(table, "observations"), 1)
+        sizes = np.minimum(run["mean_size"], groups.sizes).clip(2)
+        observed = np.maximum(np.round(groups.sums(seen) / sizes), np.maximum.reduceat(seen, starts))
+
+        worths = np.exp((scores - groups.spread(np.maximum.reduceat(scores, starts))).clip(-60))
+        strengths = worths / groups.spread(groups.sums(worths * seen) / groups.sums(seen))
+        guessed = _variance_of_one(strengths, groups.spread(sizes), run["settings"]) / seen
+        if "se" not in table.column_names:
+            errors = np.sqrt(guessed * groups.spread(1 - 1 / groups.sizes))
+            return cls(groups, starts, observed, scores, errors, "counts")
+        errors = floats(table, "se")
+        if run["settings"].get("anchor") is None:
+            return cls(groups, starts, observed, scores, errors, "intervals")
+        return cls(groups, starts, observed, scores, _centred(errors, guessed, groups), "anchored intervals")
+
+
+def floats(table: pa.Table, column: str) -> Floats:
+    """Nulls become NaN."""
+    return table[column].cast(pa.float64(), safe=False).to_numpy()
+
+
+def _opens_group(table: pa.Table, columns: Sequence[str]) -> Flags:
+    opens = np.arange(len(table)) == 0
+    for name in columns:
+        # Codes make null equal to null, and NaN to NaN, as they are when Spark groups.
+        codes = pc.dictionary_encode(table[name].combine_chunks()).indices.fill_null(-1).to_numpy()
+        opens[1:] |= codes[1:] != codes[:-1]
+    return opens
+
+
+def _variance_of_one(strengths: Floats, sizes: Floats, settings: Mapping[str, Any]) -> Floats:
+    """A score's variance after one observation, for an item with `strengths` times its rivals' mean worth.
+
+    For rankings, this is exact among equals, and grows as results become foregone.
+    """
+    rivals: Floats | float = sizes - 1
+    if settings.get("chosen"):
+        return (strengths + rivals) ** 2 / (strengths * rivals)
+    method = settings.get("method", "rank-centrality")
+    breaking = {"mle": "luce", "counting": "full"}.get(method, settings.get("breaking", "circular"))
+    if breaking == "luce":
+        among_equals = 1 / (1 - (digamma(sizes + 1) + np.euler_gamma) / sizes)
+    else:
+        rivals = np.minimum(rivals, 2) if breaking == "circular" else rivals
+        among_equals = 4 * (rivals + 2) / (3 * rivals)
+    # A leader learns from an upset by any rival; a laggard mostly from the last few.
+    chances = np.where(strengths > 1, rivals, np.minimum(rivals, 2))
+    return among_equals + (strengths + 1 / strengths - 2) / chances
+
+
+def _centred(errors: Floats, guessed: Floats, groups: Partition) -> Floats:
+    """Split each variance against the anchor between the item and the anchor, as their counts suggest."""
+    anchors = errors == 0
+    anchored = groups.sums(anchors * 1.0) > 0
+    scales = errors**2 / (guessed + groups.spread(groups.sums(guessed * anchors)))
+    typical = groups.sums(scales) / np.maximum(groups.sizes - 1, 1)
+    variances = guessed * np.where(anchors, groups.spread(typical), scales)
+    return np.sqrt(variances * groups.spread(1 - anchored / groups.sizes))
