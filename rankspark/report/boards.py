@@ -1,0 +1,113 @@
+"""Which leaderboards the page shows, and what is on each."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from scipy.special import expit
+
+from rankspark.report.charts import Axis
+from rankspark.report.movers import Movers, movers
+from rankspark.report.standings import Row, Standings
+
+MOST_BOARDS = 20
+MOST_LISTED_GROUPS = 200
+MOST_ROWS_ON_A_BOARD = 100
+MOST_ROWS_IN_ALL = 300
+_RUNNERS_UP = 3
+_ELO_PER_SCORE = 400 / math.log(10)
+
+
+@dataclass(frozen=True)
+class Board:
+    group: int
+    label: list[str]
+    items: int
+    ranked: int
+    length: int
+    """The rows of the whole board, of which `rows` may be only the first."""
+    rows: list[Row]
+    runners_up: list[Row]
+    axis: Axis
+    verdicts: dict[str, int] | None
+    chances: list[list[float | None]]
+    movers: Movers | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One line for a group."""
+
+    group: int
+    label: list[str]
+    items: int
+    leader: Row | None
+
+
+def boards(run: Mapping[str, Any], standings: Standings) -> list[Board]:
+    groups = standings.busiest(MOST_BOARDS)
+    return [_board(run, standings, group, len(groups)) for group in groups]
+
+
+def listings(standings: Standings) -> list[Listing]:
+    groups = standings.busiest(MOST_LISTED_GROUPS)
+    return [
+        Listing(group, standings.label(group), int(standings.sizes[group]), first if first["rank"] else None)
+        for group, first in zip(groups, standings.rows(standings.starts[groups]), strict=True)
+    ]
+
+
+def head_to_head(leaders: list[Row]) -> list[list[float | None]]:
+    """w_i / (w_i + w_j), as the logistic of a difference of scores, which cannot overflow."""
+    return [
+        [
+            float(expit(one["score"] - other["score"]))
+            if one is not other and one["component"] == other["component"]
+            else None
+            for other in leaders
+        ]
+        for one in leaders
+    ]
+
+
+def _board(run: Mapping[str, Any], standings: Standings, group: int, among: int) -> Board:
+    top_k = None if run["settings"]["top_k"] == "all" else int(run["settings"]["top_k"])
+    start, ranked = int(standings.starts[group]), int(standings.ranked[group])
+    length = min(top_k or ranked, ranked)
+    shown = min(length, MOST_ROWS_ON_A_BOARD, MOST_ROWS_IN_ALL // among)
+    beyond = min(_RUNNERS_UP, ranked - length) if shown == length else 0
+    rows = [_drawn(row) for row in standings.rows(range(start, start + shown + beyond))]
+    # A board that holds every ranked item has no edge to be on either side of.
+    judged = standings.has("verdict") and length < ranked
+    leaders, moves = (8, 10) if among <= 4 else (5, 3)
+    return Board(
+        group=group,
+        label=standings.label(group),
+        items=int(standings.sizes[group]),
+        ranked=ranked,
+        length=length,
+        rows=rows[:shown],
+        runners_up=rows[shown:],
+        axis=Axis.around(
+            (row[end] for row in rows for end in ("low", "value", "high")),
+            1 if standings.has("elo") else 0.01,
+        ),
+        verdicts={name: standings.count_verdict(group, name) for name in ("in", "undecided")}
+        if judged
+        else None,
+        chances=head_to_head(rows[: min(shown, leaders)]),
+        movers=movers(standings, group, top_k, moves) if run.get("previous_run") else None,
+    )
+
+
+def _drawn(row: Row) -> Row:
+    """Adds `value`, `low` and `high`: the score and its interval, in Elo points if those were asked for."""
+
+    def scaled(score: float | None) -> float | None:
+        if score is None or math.isnan(score):
+            return None
+        return row["elo"] + _ELO_PER_SCORE * (score - row["score"]) if "elo" in row else score
+
+    ends = {"value": "score", "low": "score_low", "high": "score_high"}
+    return row | {end: scaled(row.get(column)) for end, column in ends.items()}

@@ -1,0 +1,50 @@
+"""How one group's top changed since the last run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rankspark.report.standings import Ints, Row, Standings
+
+
+@dataclass(frozen=True)
+class Moves:
+    title: str
+    rows: list[Row]
+    total: int
+
+
+@dataclass(frozen=True)
+class Movers:
+    lists: list[Moves]
+    vanished: int
+    """At least this many of the last top are not in this run at all, so their names are not known."""
+    new_group: bool
+
+
+def movers(standings: Standings, group: int, top_k: int | None, most: int) -> Movers:
+    span = standings.span(group)
+    now, before = standings.rank[span], standings.previous_rank[span]
+    if not before.any():
+        return Movers([], 0, new_group=True)
+    # By rank, not by row: which of two tied items made the last board is not recorded.
+    last = top_k or int(max(now.max(), before.max()))
+    is_in, was_in = (now > 0) & (now <= last), (before > 0) & (before <= last)
+    stayed, climb = is_in & was_in, before - now
+
+    def listed(title: str, positions: Ints, order: Ints) -> Moves:
+        first = positions[np.argsort(order[positions], kind="stable")[:most]]
+        return Moves(title, standings.rows(span.start + first), len(positions))
+
+    lists = [
+        listed(
+            f"Entered the top {top_k:,}" if top_k else "Newly ranked", np.flatnonzero(is_in & ~was_in), now
+        ),
+        listed(
+            f"Left the top {top_k:,}" if top_k else "Lost their rank", np.flatnonzero(was_in & ~is_in), before
+        ),
+        listed("Rose", np.flatnonzero(stayed & (climb > 0)), -climb),
+        listed("Fell", np.flatnonzero(stayed & (climb < 0)), climb),
+    ]
+    vanished = max(0, min(last, int(before.max())) - int(was_in.sum()))
+    return Movers([moves for moves in lists if moves.total], vanished, new_group=False)

@@ -1,0 +1,83 @@
+"""The run's record in plain words: its input, its method, the fate of its rows and its settings."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rankspark.ingest.reasons import REJECTED, SKIPPED
+from rankspark.report.wording import text
+from rankspark.settings.base import flag
+from rankspark.settings.ranking import RankCommand
+
+_MOST_VALUES = 12
+# Reports get passed around, and an address may hold a password or a signature.
+_PASSWORD = re.compile(r"(?<=://)[^/@:\s]*:[^@\s]*@")
+_QUERY = re.compile(r"(://[^?\s]*\?)\S*=\S*")
+
+
+@dataclass(frozen=True)
+class Reason:
+    fate: str
+    rows: int
+    wording: str
+    advice: str = ""
+
+
+@dataclass(frozen=True)
+class Setting:
+    flag: str
+    values: list[str]
+    more: int
+    is_default: bool
+
+
+def without_secrets(value: object) -> str:
+    return _QUERY.sub(r"\1…", _PASSWORD.sub("…@", str(value)))
+
+
+def source(settings: Mapping[str, Any]) -> str:
+    """The first input by its name alone, or with its folder if the name is a pattern."""
+    paths = settings.get("input") or []
+    if not paths:
+        return ""
+    parts = re.split(r"[/\\]", without_secrets(paths[0]).rstrip("/\\"))
+    name = text("/".join(parts[-2:]) if "*" in parts[-1] else parts[-1], 60)
+    return name if len(paths) == 1 else f"{name} and {len(paths) - 1:,} more"
+
+
+def method(settings: Mapping[str, Any]) -> str:
+    names = {"mle": "Plackett-Luce maximum likelihood", "counting": "counting wins and losses"}
+    return names.get(settings["method"], f"Rank Centrality with {settings['breaking']} breaking")
+
+
+def reasons(run: Mapping[str, Any]) -> list[Reason]:
+    found = [
+        Reason("skipped", rows, SKIPPED.get(code, code)) for code, rows in run["skipped_by_reason"].items()
+    ]
+    for code, rows in run["rejected_by_reason"].items():
+        fault, advice = REJECTED.get(code, (code, ""))
+        found.append(Reason("rejected", rows, f"rows that {fault}", advice.replace("{values}", "VALUE")))
+    return sorted((reason for reason in found if reason.rows), key=lambda reason: (reason.fate, -reason.rows))
+
+
+def settings_in_force(settings: Mapping[str, Any]) -> list[Setting]:
+    listed = []
+    for name, value in settings.items():
+        values = _values(value)
+        field = RankCommand.model_fields.get(name)
+        if values:
+            shown = [text(without_secrets(one), 300) for one in values[:_MOST_VALUES]]
+            is_default = field is not None and values == _values(field.default)
+            listed.append(Setting(flag(name), shown, len(values) - len(shown), is_default))
+    return listed
+
+
+def _values(value: object) -> list[object]:
+    if isinstance(value, Mapping):
+        return [f"{key}=…" for key in value]  # Spark's properties are where storage keys go
+    if isinstance(value, bool):
+        return ["on" if value else "off"]
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [] if value is None else [value]

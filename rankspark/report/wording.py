@@ -1,0 +1,64 @@
+"""Names and numbers as the page writes them. Escaping is left to the templates."""
+
+import math
+import re
+from datetime import UTC, datetime
+
+NOTHING = "–"
+# Controls cannot be seen, direction overrides make one name read as another, and surrogates do not encode.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def text(value: object, limit: int = 80) -> str:
+    """Long values lose their middle, since paths and generated ids tend to differ at the end."""
+    if value is None:
+        return "(no value)"
+    whole = value.hex() if isinstance(value, bytes) else str(value)
+    if len(whole) > limit:
+        tail = limit // 4
+        whole = f"{whole[: limit - tail - 1]}…{whole[-tail:]}"
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", whole) or "(empty)"
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    if value is None or math.isnan(value):
+        return NOTHING
+    return f"{value:z,.{decimals}f}".replace("-", "−").replace("inf", "∞")
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Never rounds to none or all: one rejected row in a million is still there."""
+    step = 10.0**-decimals
+    if 0 < 100 * share < step:
+        return f"<{step:.{decimals}f}%"
+    if 100 - step < 100 * share < 100:
+        return f">{100 - step:.{decimals}f}%"
+    return f"{100 * share:.{decimals}f}%"
+
+
+def brief(value: float | None) -> str:
+    return NOTHING if value is None else re.sub(r"e([+-])0", r"e\1", f"{value:.2g}")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def _in_utc(when: str | datetime) -> datetime:
+    parsed = datetime.fromisoformat(when) if isinstance(when, str) else when
+    return parsed.astimezone(UTC) if parsed.tzinfo else parsed
+
+
+def day(when: str | datetime | None) -> str:
+    return NOTHING if when is None else f"{_in_utc(when):%d %b %Y}".lstrip("0")
+
+
+def moment(when: str | datetime) -> str:
+    return f"{day(when)}, {_in_utc(when):%H:%M} UTC"
