@@ -1,0 +1,32 @@
+"""Top-K leaderboards from huge logs of M-wise comparisons."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rankspark.errors import ConvergenceError, InputError, RanksparkError, SettingsError
+
+if TYPE_CHECKING:
+    from rankspark.api import pair_counts, rank
+    from rankspark.board import Board
+    from rankspark.run import Run
+
+__version__ = "0.1.0"
+__all__ = [
+    "Board",
+    "ConvergenceError",
+    "InputError",
+    "RanksparkError",
+    "Run",
+    "SettingsError",
+    "pair_counts",
+    "rank",
+]
+
+_HOMES = {"rank": "api", "pair_counts": "api", "Board": "board", "Run": "run"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` needs no Spark and executors need no pydantic."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rankspark' has no attribute {name!r}")
+    return getattr(import_module(f"rankspark.{_HOMES[name]}"), name)

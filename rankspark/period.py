@@ -13,6 +13,11 @@ def as_datetime(moment: int) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=moment)
 
 
+def as_of_stop(as_of: str) -> int:
+    """The first moment that --as-of leaves out. A date includes its whole day."""
+    return instant(as_of) + (1 if "T" in as_of else DAY)
+
+
 @dataclass(frozen=True)
 class Period:
     """Microseconds since 1970, from `start` up to but not including `stop`."""
@@ -24,9 +29,7 @@ class Period:
     def of(cls, settings: LogSettings, newest: int | None = None) -> "Period":
         """Without --as-of, a window ends at the `newest` observation, and is left open if that is unknown."""
         start = instant(settings.since) if settings.since else -_FOREVER
-        stop = _FOREVER
-        if settings.as_of:
-            stop = instant(settings.as_of) + (1 if "T" in settings.as_of else DAY)
+        stop = as_of_stop(settings.as_of) if settings.as_of else _FOREVER
         if settings.window:
             length = microseconds(settings.window)
             in_days = not settings.window.lower().endswith("h")

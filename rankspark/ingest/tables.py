@@ -55,7 +55,7 @@ class FileReader:
             raise InputError("PrefLib files cannot be read together with other formats.")
         frames = [self._load(dialect, members) for (dialect, _, _), members in alike.items()]
         known = sorted({name for dialect in orders for _, name in dialect.names})
-        return Table(_stacked(frames), known, bool(orders)) if frames else None
+        return Table(stacked(frames), known, bool(orders)) if frames else None
 
     def _head(self, file: LogFile, length: int) -> tuple[str, bool]:
         content = self.storage.head(file.path, length)
@@ -116,7 +116,7 @@ def _java_charset(encoding: str) -> str:
     return encoding.replace("-le", "le").replace("-be", "be").replace("iso8859", "iso-8859").replace("mac-", "Mac")
 
 
-def _stacked(frames: Sequence[DataFrame]) -> DataFrame:
+def stacked(frames: Sequence[DataFrame]) -> DataFrame:
     """A union by name, in any letter case. Where files disagree on a column's type, it is read as text."""
     if len(frames) == 1:
         return frames[0]

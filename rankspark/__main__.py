@@ -1,0 +1,3 @@
+from rankspark.cli.main import main
+
+main()

@@ -1,0 +1,78 @@
+"""Decide from the census whether a log may be ranked, and say what to mend if not."""
+
+import shlex
+from collections.abc import Mapping
+
+from rankspark.blocks.census import Census
+from rankspark.errors import InputError
+from rankspark.ingest.reasons import REFUSED, REJECTED, SKIPPED
+from rankspark.job.journal import Journal
+from rankspark.job.log import Log
+from rankspark.limits import MAX_ITEMS
+from rankspark.settings.ranking import LogSettings
+from rankspark.storage import local_path, path_of
+
+_CAUSES_SHOWN = 3
+_VALUES_SHOWN = 8
+
+
+def by_reason(census: Census, reasons: Mapping[str, object]) -> dict[str, int]:
+    ordered = sorted(census.reasons.items(), key=lambda counted: (-counted[1], counted[0]))
+    return {reason: rows for reason, rows in ordered if reason in reasons}
+
+
+def check_rows(log: Log, settings: LogSettings, journal: Journal) -> None:
+    census, rows = log.census, log.census.totals["rows"]
+    for refusal in by_reason(census, REFUSED):
+        raise InputError(REFUSED[refusal])
+    if census.tables and len(census.items) > MAX_ITEMS:
+        raise InputError(f"The log has more than {MAX_ITEMS:,} items, which is the limit. Split it with --where.")
+
+    faults, skips = by_reason(census, REJECTED), by_reason(census, SKIPPED)
+    rejected, repaired = sum(faults.values()), census.totals["repaired"]
+    causes = [_cause(census, reason) for reason in list(faults)[:_CAUSES_SHOWN]]
+    filled = rows - skips.get("empty_row", 0)  # blank lines must not dilute the share
+    if rejected > settings.max_rejected * filled or (rejected and not census.tables):
+        share = f"Rejected rows are {rejected / filled:.1%} of the log; --max-rejected is {settings.max_rejected:g}."
+        raise InputError("\n".join([*causes, share]))
+    if repaired > settings.max_repaired * filled:
+        raise InputError(_repeats(repaired, rows, log.chunks.is_long, settings))
+    if not census.tables:
+        raise InputError(_emptiness(census, skips, settings))
+    if rejected:
+        journal.warn(f"Rejected {rejected:,} of {rows:,} rows. " + " ".join(causes).replace("\n", " "))
+
+
+def _cause(census: Census, reason: str) -> str:
+    fault, advice = REJECTED[reason]
+    examples = sorted(census.examples.get(reason, {}).items(), key=lambda counted: (-counted[1], counted[0]))
+    values = [(value[:60], rows) for value, rows in examples[:_VALUES_SHOWN]]
+    blamed = ", ".join(f"{value or '(empty)'} ({rows:,})" for value, rows in values)
+    blamed += ", …" if len(examples) > len(values) else ""
+    labels = shlex.quote(",".join(f'"{value}"' if "," in value else value for value, _ in values if value) or "VALUE")
+    source = path_of(census.sources[reason]) if reason in census.sources else ""
+    where = f"{local_path(source) or source}: " if source else ""
+    counted = f"{census.reasons[reason]:,} of {census.totals['rows']:,} rows"
+    return f"{where}{counted} {fault}{': ' if blamed else ''}{blamed}.\n{advice.replace('{values}', labels)}"
+
+
+def _repeats(repaired: int, rows: int, is_long: bool, settings: LogSettings) -> str:
+    advice = "If a value means that nobody is there, add it to --absent."
+    if is_long:
+        advice = "The event key is not unique: add the columns that tell events apart, as in --event year,race."
+    return (
+        f"{repaired:,} of {rows:,} rows repeat an item within one observation; "
+        f"--max-repaired is {settings.max_repaired:g}.\n"
+        f"{advice}\nIf the repeats are real, raise --max-repaired: each item then keeps its best place."
+    )
+
+
+def _emptiness(census: Census, skips: Mapping[str, int], settings: LogSettings) -> str:
+    if skips:
+        reasons = ", ".join(f"{SKIPPED[reason]} ({rows:,})" for reason, rows in skips.items())
+        return f"The log is empty of comparisons. Every row was skipped: {reasons}.\nCheck the columns' flags."
+    if settings.since or settings.as_of or settings.window:
+        return "The log is empty in this period. Check --since, --as-of and --window."
+    if settings.where:
+        return "The log is empty after --where. Check the filter."
+    return "The log is empty: it has no rows. Check the input."

@@ -1,0 +1,44 @@
+"""Turn Spark's failures to read a log into messages that name the cause."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+
+from rankspark.errors import InputError, SettingsError
+from rankspark.settings.ranking import LogSettings
+
+SPARK_FAILURES = (PySparkException, Py4JJavaError)
+
+_UNREADABLE = re.compile(
+    r"FAILED_READ_FILE|CANNOT_READ_FILE|CANNOT_MERGE|Failed merging schema|UNABLE_TO_INFER_SCHEMA|"
+    r"CONFLICTING_|Conflicting (partition|directory)|COLUMN_ALREADY_EXISTS|PARQUET_TYPE_|Illegal Parquet type|"
+    r"Encountered error while reading|Could not read footer|is not a Parquet file|Malformed ORC|"
+    r"TextParsingException|EOFException|ZipException"
+)
+_BAD_PATTERN = re.compile(r"DATETIME_PATTERN|Illegal pattern|Unknown pattern letter|PARSE_DATETIME_BY_NEW_PARSER")
+_BAD_FILTER = re.compile(r"CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_ARRAY_INDEX")
+
+
+def _line_with(pattern: re.Pattern[str], message: str) -> str | None:
+    line = next((line for line in message.splitlines() if pattern.search(line)), None)
+    return line and re.sub(r"^.*(Exception|Error): |^: | ?SQLSTATE.*", "", line)[:500]
+
+
+@contextmanager
+def explained(settings: LogSettings) -> Iterator[None]:
+    try:
+        yield
+    except SPARK_FAILURES as failure:
+        message = str(failure)
+        if settings.time_format and (line := _line_with(_BAD_PATTERN, message)):
+            raise SettingsError(f"--time-format {settings.time_format!r} does not fit: {line}") from None
+        if settings.where and (line := _line_with(_BAD_FILTER, message)):
+            raise SettingsError(f"--where fails on some rows: {line}") from None
+        if line := _line_with(_UNREADABLE, message):
+            raise InputError(
+                f"The input cannot be read: {line}\nCheck that the files are whole, alike, and in this --format."
+            ) from None
+        raise

@@ -1,0 +1,120 @@
+"""The ranking job. The command, spark-submit and the library all come through here."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+
+from rankspark import __version__
+from rankspark.errors import SettingsError
+from rankspark.ingest.columns import plain
+from rankspark.ingest.reasons import REJECTED, SKIPPED
+from rankspark.job import scores
+from rankspark.job.accounting import by_reason, check_rows
+from rankspark.job.cautions import cautions
+from rankspark.job.failures import explained
+from rankspark.job.fit import Fit
+from rankspark.job.items import Items
+from rankspark.job.journal import Journal
+from rankspark.job.sources import Packing, Source
+from rankspark.numerics.solver import Solution
+from rankspark.period import as_datetime
+from rankspark.publish.publisher import Publisher
+from rankspark.publish.store import run_id
+from rankspark.run import FORMAT_VERSION, Run
+from rankspark.settings.ranking import RankSettings
+
+_CLOCK = pa.timestamp("us", "UTC")
+
+
+def run_job(spark: SparkSession, source: Source, settings: RankSettings, journal: Journal) -> tuple[Run, pa.Table]:
+    if taken := [name for name in settings.group_by if plain(name) in scores.COLUMNS]:
+        raise SettingsError(f"--group-by {taken[0]} has the name of a column of the board. Rename it.")
+    pairs = settings.method == "rank-centrality"
+    with ExitStack() as cleanup:
+        publisher = Publisher.at(spark, settings, journal) if settings.output else None
+        with journal.stage("read"), explained(settings):
+            packing = Packing(journal, cleanup, pairs=pairs, circles=pairs and settings.intervals)
+            log = source.read(packing, publisher.store if publisher else None)
+            check_rows(log, settings, journal)
+            items = Items.of(log)
+        anchors = items.anchors(settings.anchor)
+        previous = publisher.previous_scores(items, log) if publisher else None
+
+        with journal.stage("blocks"):
+            fit = Fit(log.decayed(settings.half_life, settings.as_of), items, settings.method, settings, cleanup)
+        with journal.stage("solve"):
+            start = previous.scores if previous and source.is_incremental else None
+            solution = fit.solve(settings.prior, journal, start)
+        for caution in cautions(fit, solution, settings, anchors):
+            journal.warn(caution)
+
+        ranked = items.counted("observations") >= settings.min_observations
+        columns = scores.score_columns(items, items.groups.centred(solution.scores), anchors, fit.components)
+        if settings.intervals:
+            with journal.stage("intervals"):
+                top_k = len(items) if settings.top_k == "all" else min(settings.top_k, len(items))
+                errors = fit.errors(settings.prior, solution, ranked, top_k, anchors)
+                columns |= scores.interval_columns(
+                    columns["score"], errors, items.groups, ranked, top_k, settings.confidence
+                )
+        if settings.elo:
+            columns["elo"] = scores.elo(columns["score"])
+        if settings.time:
+            columns["last_seen"] = items.census["last_seen"].cast(_CLOCK)
+        if publisher:
+            columns["previous_rank"] = previous.ranks if previous else pa.nulls(len(items), pa.int64())
+        with journal.stage("board"):
+            rows = scores.ranked_table(items, columns, ranked)
+
+        run = _record(fit, solution, settings, journal)
+        if publisher:
+            run = replace(run, previous_run=previous.run if previous else None)
+            run = publisher.publish(run, rows, log, source.save_state)
+    return run, rows
+
+
+def _record(fit: Fit, solution: Solution, settings: RankSettings, journal: Journal) -> Run:
+    census, totals = fit.log.census, fit.log.census.totals
+    rejected, skipped = by_reason(census, REJECTED), by_reason(census, SKIPPED)
+    recorded: dict[str, Any] = settings.model_dump(mode="json")
+    if "spark_conf" in recorded:  # storage keys are passed as Spark properties
+        recorded["spark_conf"] = dict.fromkeys(recorded["spark_conf"], "…")
+    return Run(
+        format_version=FORMAT_VERSION,
+        run=run_id(journal.started),
+        version=__version__,
+        started=journal.started.isoformat(),
+        finished=datetime.now(UTC).isoformat(),
+        settings=recorded,
+        group_columns=list(fit.items.group_values),
+        groups=len(fit.items.groups),
+        items=len(fit.items),
+        observations=totals["observations"],
+        mean_size=totals["counted_entries"] / totals["observations"],
+        rows=totals["rows"],
+        used=totals["rows"] - census.reasons.total(),
+        rejected=sum(rejected.values()),
+        skipped=sum(skipped.values()),
+        repaired=totals["repaired"],
+        rejected_by_reason=rejected,
+        skipped_by_reason=skipped,
+        outside_period=totals["outside"],
+        oldest=as_datetime(census.oldest).isoformat() if settings.time else None,
+        newest=as_datetime(census.newest).isoformat() if settings.time else None,
+        components=len(fit.components),
+        passes=fit.blocks.passes,
+        interval_passes=fit.interval_passes,
+        residual=solution.error,
+        convergence=journal.convergence,
+        spectral_gap=solution.spectral_gap,
+        solved_on="driver" if fit.on_driver else "executors",
+        blocks=fit.block_count,
+        previous_run=None,
+        warnings=journal.warnings,
+        notes=journal.notes,
+        seconds=journal.seconds,
+    )

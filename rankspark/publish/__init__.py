@@ -1,0 +1,1 @@
+"""The --output folder: whole runs, and a pointer to the latest."""

@@ -1,0 +1,118 @@
+"""Compare a run with the latest, and publish it."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from rankspark.errors import InputError, SettingsError
+from rankspark.job.items import Items
+from rankspark.job.journal import Journal
+from rankspark.job.log import Log
+from rankspark.job.scores import top_rows
+from rankspark.numerics.sweeps import Floats
+from rankspark.publish import formats, rejected
+from rankspark.publish.store import Record, Store, is_backfill
+from rankspark.report.page import render_report
+from rankspark.run import Run
+from rankspark.settings.ranking import RankSettings
+from rankspark.storage import storage_at, with_scheme
+
+
+@dataclass(frozen=True)
+class Previous:
+    """The latest run's view of this run's items."""
+
+    run: str
+    ranks: pa.Array
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class Publisher:
+    store: Store
+    settings: RankSettings
+    journal: Journal
+    latest: Record | None
+    is_backfill: bool
+
+    @classmethod
+    def at(cls, spark: SparkSession, settings: RankSettings, journal: Journal) -> "Publisher":
+        try:
+            store = Store(*storage_at(str(settings.output), spark))
+            latest = store.latest()
+        except (OSError, Py4JJavaError, PySparkException) as failure:
+            cause = failure.java_exception.toString() if isinstance(failure, Py4JJavaError) else failure
+            raise SettingsError(f"--output {settings.output} should be a folder that Spark can write: {cause}") from None
+        if latest and is_backfill(settings.as_of, latest):
+            journal.note("This run is a backfill: latest.json stays as it is, and no guard applies.")
+            return cls(store, settings, journal, None, is_backfill=True)
+        return cls(store, settings, journal, latest, is_backfill=False)
+
+    def previous_scores(self, items: Items, log: Log) -> Previous | None:
+        if self.latest is None:
+            return None
+        self._guard_size(self.latest["observations"], log.census.totals["observations"])
+        run, groups = self.latest["run"], self.latest["group_columns"]
+        if groups != list(items.group_values):
+            self.journal.note("No previous ranks: the latest run has other --group-by columns.")
+            return None
+        try:
+            ranks, scores = items.lookup(self.store.scores(run, [*groups, "item", "rank", "score"]), "rank", "score")
+        except (OSError, KeyError, pa.ArrowException):
+            self.journal.warn(f"No previous ranks, and no --max-turnover check: the scores of run {run} are damaged.")
+            return None
+        return Previous(run, ranks, items.groups.centred(scores.fill_null(pc.mean(scores).as_py() or 0.0).to_numpy()))
+
+    def _guard_size(self, before: int, now: int) -> None:
+        limit = self.settings.max_shrink
+        if limit is not None and (before - now) / before > limit:
+            raise InputError(
+                f"The log shrank from {before:,} observations to {now:,}, by {1 - now / before:.1%}; --max-shrink is "
+                f"{limit:g}.\nNothing was published. Check that all of the input has arrived, or raise --max-shrink."
+            )
+
+    def _guard_turnover(self, top: pa.Table) -> None:
+        limit, top_k = self.settings.max_turnover, self.settings.top_k
+        if limit is None or not len(top):
+            return
+        before = top["previous_rank"]
+        stayed = len(before.drop_null() if top_k == "all" else before.filter(pc.less_equal(before, top_k)))
+        if (len(top) - stayed) / len(top) > limit:
+            raise InputError(
+                f"{len(top) - stayed:,} of the board's {len(top):,} rows are new to it; --max-turnover is {limit:g}.\n"
+                "Nothing was published. Check the input, or raise --max-turnover."
+            )
+
+    def publish(self, run: Run, rows: pa.Table, log: Log, save_state: Callable[[Store, str], None]) -> Run:
+        store, top = self.store, top_rows(rows, run.group_columns, self.settings.top_k)
+        if run.previous_run:
+            self._guard_turnover(top)
+        with self.journal.stage("publish"):
+            for name, content in formats.parquet_parts(rows):
+                store.write(run.run, f"scores/{name}", content)
+            board = formats.records(top)
+            store.write(run.run, "top_k.csv", formats.as_csv(top.column_names, board, for_spreadsheets=True).encode())
+            store.write(run.run, "top_k.json", formats.as_json(board).encode())
+            self._write_rejected(run, log)
+            if not self.is_backfill:
+                save_state(store, run.run)
+        run = replace(run, finished=datetime.now(UTC).isoformat())
+        store.write(run.run, "report.html", render_report(asdict(run), rows).encode())
+        store.write(run.run, "run.json", formats.as_json(asdict(run)).encode())
+        store.advance(run.run)
+        store.prune(self.settings.keep_runs, run.run, self.latest["run"] if self.latest else None)
+        return run
+
+    def _write_rejected(self, run: Run, log: Log) -> None:
+        if not run.rejected:
+            self.store.write(run.run, "rejected/part-00000.json", b"")
+            return
+        rows = log.chunks.frame.mapInArrow(partial(rejected.rejected_rows, selection=log.selection), rejected.SCHEMA)
+        rows.write.json(with_scheme(self.store.path(run.run, "rejected")), ignoreNullFields=False)

@@ -1,0 +1,154 @@
+"""The layout of an --output folder. Needs no Spark on a local disk.
+
+    runs/<run id>/    a run is whole once its run.json exists, which is written last and deleted first
+    state/<run id>/   the chunks that this run read, under --incremental
+    latest.json       names a whole run, and is replaced in one step
+
+No step renames a folder or takes a lock, so any filesystem will do.
+"""
+
+import json
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rankspark.errors import InputError
+from rankspark.period import as_of_stop
+from rankspark.run import FORMAT_VERSION
+from rankspark.settings.base import instant
+from rankspark.storage import Storage
+
+Record = dict[str, Any]
+"""The content of a run.json."""
+
+_RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
+_OWN_FILES = re.compile(r"\.?(scores|rejected|top_k\.(csv|json)|report\.html|(state|run)\.json)(\.[0-9a-f]{32}|\.crc)*")
+_NEEDED = {"run", "format_version", "settings", "group_columns", "observations", "finished", "newest"}
+_RIVALS = 50
+_ABANDONED_AFTER = timedelta(days=7)
+
+
+def run_id(started: datetime) -> str:
+    """Ids sort in the order in which their runs started."""
+    return f"{started:%Y%m%dT%H%M%S%f}Z-{uuid.uuid4().hex[:6]}"
+
+
+def is_backfill(as_of: str | None, other: Mapping[str, Any]) -> bool:
+    """Whether a run with this --as-of stops short of what the other run covers."""
+    if as_of is None:
+        return False
+    if theirs := other["settings"].get("as_of"):
+        return as_of_stop(as_of) < as_of_stop(theirs)
+    return other["newest"] is not None and as_of_stop(as_of) <= instant(other["newest"])
+
+
+@dataclass
+class Store:
+    storage: Storage
+    root: str
+    _records: dict[str, Record] = field(default_factory=dict, init=False)
+
+    def path(self, run: str, name: str) -> str:
+        return f"{self.root}/runs/{run}/{name}"
+
+    def segment_path(self, run: str) -> str:
+        return f"{self.root}/state/{run}"
+
+    def read(self, run: str, name: str) -> bytes:
+        return self.storage.read(self.path(run, name))
+
+    def write(self, run: str, name: str, content: bytes) -> None:
+        self.storage.write(self.path(run, name), content)
+
+    def _ids(self, folder: str) -> list[str]:
+        return [entry.name for entry in self.storage.list(f"{self.root}/{folder}") if _RUN_ID.fullmatch(entry.name)]
+
+    def record(self, run: str) -> Record | None:
+        """None unless the run is whole."""
+        if run not in self._records:
+            try:
+                record = json.loads(self.read(run, "run.json"))
+                version = int(record["format_version"])
+            except (FileNotFoundError, ValueError, KeyError, TypeError):
+                return None
+            if version > FORMAT_VERSION:
+                raise InputError(f"{self.root} was written by a newer rankspark (format {version}). Upgrade to use it.")
+            if not record.keys() >= _NEEDED:
+                return None
+            self._records[run] = record
+        return self._records[run]
+
+    def pointer(self) -> str | None:
+        try:
+            return _RUN_ID.fullmatch(json.loads(self.storage.read(f"{self.root}/latest.json"))["run"])[0]  # type: ignore[index]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    def latest(self) -> Record | None:
+        run = self.pointer()
+        return self.record(run) if run else None
+
+    def scores(self, run: str, columns: list[str] | None = None) -> pa.Table:
+        parts = [entry for entry in self.storage.list(self.path(run, "scores")) if entry.name.startswith("part-")]
+        if not parts:
+            raise FileNotFoundError(self.path(run, "scores"))
+        files = (pq.ParquetFile(pa.BufferReader(self.storage.read(part.path))) for part in parts)
+        table = pa.concat_tables(file.read() for file in files)
+        return table.select(columns or table.column_names)
+
+    def advance(self, own: str) -> str:
+        """Point at the last run to start that is whole and no backfill, and return it.
+
+        Every run applies this rule, and looks again after writing, so the last writer leaves the right answer.
+        """
+        while True:
+            pointed = self.pointer()
+            rivals = sorted({*self._ids("runs")[-_RIVALS:], own, pointed or own})
+            leader, *later = filter(None, map(self.record, rivals))
+            for record in later:
+                leader = leader if is_backfill(record["settings"].get("as_of"), leader) else record
+            if leader["run"] == pointed:
+                return pointed
+            pointer = {name: leader[name] for name in ("run", "format_version", "finished")}
+            self.storage.write(f"{self.root}/latest.json", json.dumps(pointer, indent=2).encode())
+
+    def prune(self, keep: int | None, own: str, previous: str | None) -> None:
+        """Delete the runs past the newest `keep`, and state that no current run refers to."""
+        runs, latest = self._ids("runs"), self.pointer() or own
+        abandoned = run_id(datetime.now(UTC) - _ABANDONED_AFTER)
+        whole = [run for run in runs if self.record(run)] if keep else []
+        kept = {latest, own}
+        for run in reversed(whole):
+            if keep and len(kept) < keep:
+                kept.add(run)
+        for run in runs if keep else ():
+            if run not in kept and (run in whole or run < abandoned):
+                self._delete(run)
+
+        # A run that began before this one ended may still be reading the state that it found.
+        users = {latest, own, previous or own, *(run for run in runs if run > own)}
+        needed = {segment for run in users for segment in self._segments(run)}
+        for run in set(self._ids("state")) - needed:
+            if run not in runs or run in whole or run < abandoned or self.record(run):
+                self.storage.delete(self.segment_path(run))
+
+    def _segments(self, run: str) -> list[str]:
+        try:
+            return [segment["run"] for segment in json.loads(self.read(run, "state.json"))["segments"]]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return []
+
+    def _delete(self, run: str) -> None:
+        folder = f"{self.root}/runs/{run}"
+        self.storage.delete(self.path(run, "run.json"))
+        for entry in self.storage.list(folder):
+            if _OWN_FILES.fullmatch(entry.name):
+                self.storage.delete(entry.path)
+        if not self.storage.list(folder):
+            self.storage.delete(folder)

@@ -1,0 +1,45 @@
+"""The record of a run, which is stored as run.json."""
+
+from dataclasses import dataclass
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """The fields of run.json, which docs/options.md describes. Times are ISO 8601 text, in UTC."""
+
+    format_version: int
+    run: str
+    version: str
+    started: str
+    finished: str
+    settings: dict[str, Any]
+    group_columns: list[str]
+    groups: int
+    items: int
+    observations: int
+    mean_size: float
+    rows: int
+    used: int
+    rejected: int
+    skipped: int
+    repaired: int
+    rejected_by_reason: dict[str, int]
+    skipped_by_reason: dict[str, int]
+    outside_period: int
+    oldest: str | None
+    newest: str | None
+    components: int
+    passes: int
+    interval_passes: int
+    residual: float
+    convergence: list[tuple[int, float]]
+    spectral_gap: float | None
+    solved_on: str
+    blocks: int
+    previous_run: str | None
+    warnings: list[str]
+    notes: list[str]
+    seconds: dict[str, float]
