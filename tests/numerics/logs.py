@@ -19,6 +19,7 @@ from rankspark.numerics.sweeps import LocalBlocks
 from rankspark.numerics.variance import Spread
 from tests import reference
 
+METHODS = ("mle", "circular", "full", "luce")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=50)
 
 
@@ -127,7 +128,9 @@ class Fit:
         else:
             self.model = RankCentrality(log.pair_blocks(method), log.size, prior)
         self.components = components(self.model.blocks, self.groups)
-        self.solution = solve(self.model, self.components, tolerance=tolerance, max_passes=max_passes, **options)
+        self.solution = solve(
+            self.model, self.components, tolerance=tolerance, max_passes=max_passes, **options
+        )
         self.passes = self.model.blocks.passes
         self.scores = self.groups.centred(self.solution.scores)
 

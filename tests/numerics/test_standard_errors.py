@@ -1,0 +1,144 @@
+"""Standard errors against known values and a dense sandwich, and rank intervals."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from numpy.testing import assert_allclose
+from scipy.stats import norm
+
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.intervals import rank_intervals
+from rankspark.numerics.sampling import World
+from tests.numerics.logs import METHODS, Fit, Log, broken, logs, seeded
+
+each_method = pytest.mark.parametrize("method", METHODS)
+
+
+def outcomes(tiers, worths):
+    """Every way that the observation could have ended with as many ranked items, and its chance."""
+    items = [item for tier in tiers for item in tier]
+    for ranked in permutations(items, len(items) - len(tiers[-1])):
+        left, chance = list(items), 1.0
+        for item in ranked:
+            chance *= worths[item] / worths[left].sum()
+            left.remove(item)
+        yield [*([item] for item in ranked), left], chance
+
+
+def terms(tiers, method, scores):
+    """What one observation without ties adds to each item's estimating equation."""
+    worths, total = np.exp(scores), np.zeros(len(scores))
+    if method == "mle":
+        for place, (winner,) in enumerate(tiers[:-1]):
+            field = [item for tier in tiers[place:] for item in tier]
+            total[winner] += 1
+            total[field] -= worths[field] / worths[field].sum()
+    else:
+        for (winner, loser), count in broken(tiers, method).items():
+            total[winner] += count * worths[loser]
+            total[loser] -= count * worths[loser]
+    return total
+
+
+def dense_covariance(log, method, prior, scores):
+    """H⁻¹ V H⁻ᵀ, with H from differences and V from listing every outcome."""
+
+    def equations(at):
+        data = sum(
+            w * terms(tiers, method, at) for tiers, w in zip(log.observations, log.totals, strict=True)
+        )
+        return data - prior * (np.tanh(at / 2) if method == "mle" else np.expm1(at))
+
+    nudges = 1e-5 * np.eye(log.size)
+    jacobian = np.column_stack([equations(scores + d) - equations(scores - d) for d in nudges]) / 2e-5
+    worths = np.exp(scores)
+    variance = np.diag(2 * prior * worths / ((1 + worths) ** 2 if method == "mle" else 1))
+    for tiers, square_weight in zip(log.observations, log.counts * log.weights**2, strict=True):
+        if method == "mle":  # the observed information
+            rows = [terms(tiers, method, scores - d) - terms(tiers, method, scores + d) for d in nudges]
+            variance += square_weight * np.array(rows) / 2e-5
+            continue
+        for outcome, chance in outcomes(tiers, worths):
+            term = terms(outcome, method, scores)
+            variance += square_weight * chance * np.outer(term, term)
+    inverse = np.linalg.pinv(jacobian, 1e-9)
+    return inverse @ variance @ inverse.T
+
+
+def mixed_log(count, sizes=(2, 3, 4, 5), partial=True):
+    """Complete rankings, choices and perhaps partial rankings, with counts and weights."""
+    random, observations = np.random.default_rng(0), []
+    for size in sizes:
+        for row in World(7, size, spread=0.7).rankings(count, random).tolist():
+            ranked = random.integers(1, size) if partial else random.choice([1, size - 1])
+            observations.append([*([item] for item in row[:ranked]), row[ranked:]])
+    counts, weights = random.integers(1, 4, len(observations)), random.uniform(0.5, 2, len(observations))
+    return Log(observations, counts, weights, cuts=3)
+
+
+def check_against_dense(log, method, prior, rtol):
+    fit = Fit(log, method, prior)
+    covariance, errors = dense_covariance(log, method, prior, fit.solution.scores), fit.errors(anchors=[1])
+    identity = np.eye(log.size)
+    for found, contrasts in (
+        (errors.centred, identity - 1 / log.size),
+        (errors.reported, identity - identity[1]),
+    ):
+        assert_allclose(found, np.sqrt(np.diag(contrasts @ covariance @ contrasts.T)), rtol=rtol)
+    assert errors.exact.all()
+
+
+@pytest.mark.parametrize("method", ["mle", "circular"])
+@pytest.mark.parametrize("prior", [0, 0.5])
+def test_errors_match_a_dense_sandwich(method, prior):
+    check_against_dense(mixed_log(15, partial=method == "mle"), method, prior, rtol=2e-3)
+
+
+@pytest.mark.parametrize("method", ["circular", "full", "luce"])
+def test_errors_of_partial_rankings_are_near_a_dense_sandwich(method):
+    """V is summed over the stages that took place, so it meets its expectation only on average."""
+    check_against_dense(mixed_log(60, sizes=(2, 3, 4)), method, 0.5, rtol=0.04)
+
+
+@pytest.mark.parametrize(("method", "expected"), [("mle", 0.239), ("circular", 0.243)])
+def test_the_unit_is_a_whole_observation(method, expected):
+    fit = Fit(Log.of(list(permutations(range(3))), counts=10), method, prior=0)
+    assert fit.errors(anchors=[0]).reported == pytest.approx([0, expected, expected], abs=5e-4)
+
+
+@each_method
+@pytest.mark.parametrize(("count", "weight", "expected"), [(1, 1, 0.365), (1, 3, 0.365), (3, 1, 0.211)])
+def test_a_count_narrows_errors_and_a_weight_does_not(method, count, weight, expected):
+    fit = Fit(Log.parse("A>B B>A", counts=[30 * count, 10 * count], weights=weight), method, prior=0)
+    assert fit.errors(anchors=[0]).reported[1] == pytest.approx(expected, abs=5e-4)
+
+
+@each_method
+@settings(seeded, max_examples=20)
+@given(log=logs())
+def test_errors_do_not_depend_on_the_blocks(method, log):
+    whole = Log(log.observations, log.counts, log.weights)
+    errors = Fit(log, method).errors().centred
+    assert np.all(errors > 0)
+    assert_allclose(errors, Fit(whole, method).errors().centred, rtol=1e-3)
+
+
+@each_method
+def test_close_leaders_share_their_rank_interval(method):
+    fit = Fit(Log.parse("A>B B>A A>C C>A B>C C>B", counts=[21, 19, 38, 2, 38, 2]), method, prior=0)
+    best, worst = rank_intervals(fit.scores, fit.errors().centred, fit.groups, np.ones(3, bool), 0.95)
+    assert (best.tolist(), worst.tolist()) == ([1, 1, 3], [2, 2, 3])
+
+
+def test_rank_intervals_count_only_ranked_rivals_in_the_same_group():
+    random = np.random.default_rng(0)
+    scores, errors = random.normal(size=60), random.uniform(0.01, 0.3, 60)
+    labels, ranked = random.integers(3, size=60), random.random(60) < 0.8
+    best, worst = rank_intervals(scores, errors, Partition(labels), ranked, 0.9)
+    for item in np.flatnonzero(ranked):
+        rivals = ranked & (labels == labels[item])
+        margins = norm.isf(0.05 / rivals.sum()) * (errors[rivals] + errors[item])
+        leads = scores[rivals] - scores[item]
+        assert (best[item], worst[item]) == (1 + np.sum(leads > margins), np.sum(leads >= -margins))
