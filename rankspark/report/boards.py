@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
 from typing import Any
 
 from scipy.special import expit
@@ -29,10 +31,15 @@ class Board:
     """The rows of the whole board, of which `rows` may be only the first."""
     rows: list[Row]
     runners_up: list[Row]
+    decimals: int
     axis: Axis
     verdicts: dict[str, int] | None
     chances: list[list[float | None]]
     movers: Movers | None
+
+    @property
+    def shared_lead(self) -> bool:
+        return sum(row["rank"] == 1 for row in self.rows + self.runners_up) > 1
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,10 @@ class Listing:
     group: int
     label: list[str]
     items: int
-    leader: Row | None
+    leaders: list[Row]
+    """Its first two ranked items, if it has so many."""
+    chance: float | None
+    """That the first beats the second."""
 
 
 def boards(run: Mapping[str, Any], standings: Standings) -> list[Board]:
@@ -51,11 +61,13 @@ def boards(run: Mapping[str, Any], standings: Standings) -> list[Board]:
 
 
 def listings(standings: Standings) -> list[Listing]:
-    groups = standings.busiest(MOST_LISTED_GROUPS)
-    return [
-        Listing(group, standings.label(group), int(standings.sizes[group]), first if first["rank"] else None)
-        for group, first in zip(groups, standings.rows(standings.starts[groups]), strict=True)
-    ]
+    listed = []
+    for group in standings.busiest(MOST_LISTED_GROUPS):
+        start = int(standings.starts[group])
+        leaders = standings.rows(range(start, start + min(2, int(standings.ranked[group]))))
+        chance = head_to_head(leaders)[0][1] if len(leaders) == 2 else None
+        listed.append(Listing(group, standings.label(group), int(standings.sizes[group]), leaders, chance))
+    return listed
 
 
 def head_to_head(leaders: list[Row]) -> list[list[float | None]]:
@@ -80,6 +92,7 @@ def _board(run: Mapping[str, Any], standings: Standings, group: int, among: int)
     rows = [_drawn(row) for row in standings.rows(range(start, start + shown + beyond))]
     # A board that holds every ranked item has no edge to be on either side of.
     judged = standings.has("verdict") and length < ranked
+    decimals = _decimals(rows, 0 if standings.has("elo") else 2)
     leaders, moves = (8, 10) if among <= 4 else (5, 3)
     return Board(
         group=group,
@@ -89,16 +102,22 @@ def _board(run: Mapping[str, Any], standings: Standings, group: int, among: int)
         length=length,
         rows=rows[:shown],
         runners_up=rows[shown:],
-        axis=Axis.around(
-            (row[end] for row in rows for end in ("low", "value", "high")),
-            1 if standings.has("elo") else 0.01,
-        ),
-        verdicts={name: standings.count_verdict(group, name) for name in ("in", "undecided")}
+        decimals=decimals,
+        axis=Axis.around((row[end] for row in rows for end in ("low", "value", "high")), 10.0**-decimals),
+        verdicts={name: standings.count("verdict", name, group) for name in ("in", "undecided")}
         if judged
         else None,
         chances=head_to_head(rows[: min(shown, leaders)]),
         movers=movers(standings, group, top_k, moves) if run.get("previous_run") else None,
     )
+
+
+def _decimals(rows: list[Row], usual: int) -> int:
+    """Up to two more than usual, since a large log gives close leaders and narrow intervals."""
+    steps = [above["value"] - row["value"] for above, row in pairwise(rows) if above["rank"] != row["rank"]]
+    margins = [(row["high"] - row["low"]) / 2 for row in rows if None not in (row["low"], row["high"])]
+    finest = min((median(sizes) for sizes in (steps, margins) if sizes), default=1)
+    return usual + sum(0 < finest < 10.0**-decimals for decimals in (usual, usual + 1))
 
 
 def _drawn(row: Row) -> Row:
@@ -107,7 +126,7 @@ def _drawn(row: Row) -> Row:
     def scaled(score: float | None) -> float | None:
         if score is None or math.isnan(score):
             return None
-        return row["elo"] + _ELO_PER_SCORE * (score - row["score"]) if "elo" in row else score
+        return 1000 + _ELO_PER_SCORE * score if "elo" in row else score
 
-    ends = {"value": "score", "low": "score_low", "high": "score_high"}
-    return row | {end: scaled(row.get(column)) for end, column in ends.items()}
+    interval = {end: scaled(row.get(f"score_{end}")) for end in ("low", "high")}
+    return row | interval | {"value": row.get("elo", row["score"])}

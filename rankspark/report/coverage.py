@@ -33,6 +33,8 @@ class Coverage:
     """Items outside the largest component of their group."""
     islands: int
     largest_islands: list[Example]
+    approximate: int
+    """Items whose standard error is not exact."""
 
 
 def coverage(standings: Standings) -> Coverage:
@@ -57,6 +59,7 @@ def coverage(standings: Standings) -> Coverage:
         cut_off=len(cut_off),
         islands=len(sizes),
         largest_islands=[example(cut_off[firsts[island]], sizes[island]) for island in largest],
+        approximate=standings.count("se_exact", False),
     )
 
 

@@ -70,7 +70,7 @@ def settings_in_force(settings: Mapping[str, Any]) -> list[Setting]:
             shown = [text(without_secrets(one), 300) for one in values[:_MOST_VALUES]]
             is_default = field is not None and values == _values(field.default)
             listed.append(Setting(flag(name), shown, len(values) - len(shown), is_default))
-    return listed
+    return sorted(listed, key=lambda setting: setting.flag != "--input")
 
 
 def _values(value: object) -> list[object]:

@@ -57,10 +57,12 @@ class Standings:
         appearances = np.add.reduceat(self.observations, self.starts, dtype=float)
         return sorted(np.argsort(-appearances, kind="stable")[:count].tolist())
 
-    def count_verdict(self, group: int, verdict: str) -> int:
-        return (
-            pc.sum(pc.equal(self.table["verdict"][self.span(group)].cast(pa.string()), verdict)).as_py() or 0
-        )
+    def count(self, column: str, value: object, group: int | None = None) -> int:
+        """The rows that hold this value, in one group or in all."""
+        if not self.has(column):
+            return 0
+        cells = self.table[column] if group is None else self.table[column][self.span(group)]
+        return pc.sum(pc.equal(cells, value)).as_py() or 0
 
 
 def _changes(column: pa.ChunkedArray) -> NDArray[np.bool_]:
