@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
+import numpy as np
 from scipy.special import expit
 
 from rankspark.report.charts import Axis
@@ -71,10 +72,10 @@ def listings(standings: Standings) -> list[Listing]:
 
 
 def head_to_head(leaders: list[Row]) -> list[list[float | None]]:
-    """w_i / (w_i + w_j), as the logistic of a difference of scores, which cannot overflow."""
+    """w_i / (w_i + w_j), from a difference of scores that is clipped so as never to round to certainty."""
     return [
         [
-            float(expit(one["score"] - other["score"]))
+            float(expit(np.clip(one["score"] - other["score"], -30, 30)))
             if one is not other and one["component"] == other["component"]
             else None
             for other in leaders
