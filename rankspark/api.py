@@ -51,7 +51,9 @@ def pair_counts(log: DataFrame, /, **options: Any) -> DataFrame:
     pairs = pair_rows(with_pairs(observations, settings.breaking, settings.seed))
     if settings.time:
         pairs = pairs.where(F.col("time").between(surveyed.selection.start, surveyed.selection.stop - 1))
-    amount = math.prod((F.col(name) for name in ("count", "weight") if name in pairs.columns), start=F.col("share"))
+    amount = math.prod(
+        (F.col(name) for name in ("count", "weight") if name in pairs.columns), start=F.col("share")
+    )
     groups = ["group"] if settings.group_by else []
     counts = pairs.groupBy(*groups, "winner", "loser").agg(F.sum(amount).alias("count"))
     return counts.select(*(["group.*"] if groups else []), "winner", "loser", "count")

@@ -44,7 +44,9 @@ def with_pairs(observations: Observations, breaking: Breaking, seed: int) -> Dat
     frame, kept = observations.frame, [*observations.frame.columns, "pairs", "shares"]
     if observations.only_pairs:
         pairs = f"CASE WHEN items IS NULL THEN NULL WHEN places IS NULL THEN array(1L) ELSE array(1L, {1 << 32}L) END"
-        return frame.withColumns({"pairs": F.expr(pairs), "shares": F.expr("if(places IS NULL, NULL, array(.5D, .5D))")})
+        return frame.withColumns(
+            {"pairs": F.expr(pairs), "shares": F.expr("if(places IS NULL, NULL, array(.5D, .5D))")}
+        )
 
     frame = frame.withColumn("ranked", F.expr(_RANKED))
     even_share = "least(1D, 2D / (size(items) - 1))"

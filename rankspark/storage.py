@@ -103,14 +103,21 @@ class HadoopStorage:
     @staticmethod
     def _entries(statuses: Any) -> list[Entry]:
         return sorted(
-            Entry(status.getPath().toString(), status.getLen(), status.getModificationTime(), status.isDirectory())
+            Entry(
+                status.getPath().toString(),
+                status.getLen(),
+                status.getModificationTime(),
+                status.isDirectory(),
+            )
             for status in statuses or ()
         )
 
     def glob(self, pattern: str) -> list[Entry]:
         """What is at this very path or, failing that, what matches it."""
         system, located = self._open(pattern)
-        return self._entries([system.getFileStatus(located)] if system.exists(located) else system.globStatus(located))
+        return self._entries(
+            [system.getFileStatus(located)] if system.exists(located) else system.globStatus(located)
+        )
 
     def list(self, folder: str) -> list[Entry]:
         system, located = self._open(folder)
@@ -145,7 +152,9 @@ class HadoopStorage:
         system, target = self._open(path)
         with self._scratch() as (local, scratch):
             local.write_bytes(content)
-            if system.getUri().getScheme() in _WHOLE_OBJECT_STORES:  # an upload appears whole; a rename does not
+            if (
+                system.getUri().getScheme() in _WHOLE_OBJECT_STORES
+            ):  # an upload appears whole; a rename does not
                 system.copyFromLocalFile(False, True, scratch, target)
                 return
             draft = self._path_class(target.getParent(), f".{target.getName()}.{uuid.uuid4().hex}")
@@ -153,7 +162,9 @@ class HadoopStorage:
         if not system.rename(draft, target):  # as on HDFS, when the target exists
             overwrite = self._gateway.new_array(self._rename, 1)
             overwrite[0] = self._rename.OVERWRITE
-            self._hadoop.fs.FileContext.getFileContext(target.toUri(), self._conf).rename(draft, target, overwrite)
+            self._hadoop.fs.FileContext.getFileContext(target.toUri(), self._conf).rename(
+                draft, target, overwrite
+            )
 
     def delete(self, path: str) -> None:
         system, located = self._open(path)

@@ -41,7 +41,10 @@ class Census:
             self.examples[reason] = Counter(dict(merged.most_common(_EXAMPLES)))
         self.sources |= piece.sources
         self.largest, self.newest = max(self.largest, piece.largest), max(self.newest, piece.newest)
-        self.oldest, self.soonest_future = min(self.oldest, piece.oldest), min(self.soonest_future, piece.soonest_future)
+        self.oldest, self.soonest_future = (
+            min(self.oldest, piece.oldest),
+            min(self.soonest_future, piece.soonest_future),
+        )
         self.tables += piece.tables
         if sum(map(len, self.tables[1:])) > max(2 * len(self.tables[0]) if self.tables else 0, 1_000_000):
             self._merge_tables()
@@ -102,7 +105,9 @@ def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
     future = pc.equal(rows["reason"], "future").fill_null(False).to_numpy() & live
     census.soonest_future = int(numbers(rows, "time", 0).min(where=future, initial=-NEVER))
     faulty = live & inside & ~used
-    aside = pa.table({name: rows[name] for name in ("reason", "value", "source") if name in rows.column_names})
+    aside = pa.table(
+        {name: rows[name] for name in ("reason", "value", "source") if name in rows.column_names}
+    )
     aside = aside.append_column("rows", pa.array(weights)).filter(faulty)
     for reason in aside["reason"].unique().to_pylist():
         alike = aside.filter(pc.equal(aside["reason"], reason))
@@ -111,7 +116,9 @@ def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
             census.sources[reason] = alike["source"][0].as_py()
         if "value" in alike.column_names:
             values = alike.filter(pc.is_valid(alike["value"])).group_by("value").aggregate([("rows", "sum")])
-            common = values.sort_by([("rows_sum", "descending"), ("value", "ascending")])[:_EXAMPLES].to_pydict()
+            common = values.sort_by([("rows_sum", "descending"), ("value", "ascending")])[
+                :_EXAMPLES
+            ].to_pydict()
             census.examples[reason] = Counter(dict(zip(common["value"], common["rows_sum"], strict=True)))
 
 
@@ -121,7 +128,9 @@ def _count_items(census: Census, chunk: Chunk, selected: Selected) -> None:
     uncounted = np.all(selected.count == 1)
     columns = {
         "appearances": appearances,
-        "observations": appearances if uncounted else np.bincount(items, np.repeat(selected.count, sizes), size),
+        "observations": appearances
+        if uncounted
+        else np.bincount(items, np.repeat(selected.count, sizes), size),
         "wins": np.zeros(size),
     }
     if selected.has_pairs:

@@ -73,7 +73,9 @@ def group_keys(groups: pa.StructArray) -> tuple[Ints, pa.Array, pa.StructArray]:
 
 
 def item_keys(groups: pa.Array, items: Any) -> Any:
-    return pc.binary_join_element_wise(groups, items.cast(pa.large_string()), pa.scalar("\0", pa.large_string()))
+    return pc.binary_join_element_wise(
+        groups, items.cast(pa.large_string()), pa.scalar("\0", pa.large_string())
+    )
 
 
 def _lists(sizes: Ints, values: Any) -> pa.ListArray:
@@ -110,7 +112,9 @@ class Chunk:
             columns["circle"] = _lists(sizes, pc.list_flatten(columns["circle"]).to_numpy().astype(position))
         if versions is not None:
             files, paths = encode(columns["source"])
-            columns["version"] = pa.array(np.array([versions[path_of(uri)] for uri in paths.to_pylist()])[files])
+            columns["version"] = pa.array(
+                np.array([versions[path_of(uri)] for uri in paths.to_pylist()])[files]
+            )
             columns["source"] = pc.if_else(pc.is_valid(columns["record"]), columns["source"], None)
         filled = {name: column for name, column in columns.items() if column.null_count < len(column)}
         return cls(pa.table(filled).combine_chunks(), pa.table(vocabulary))
@@ -121,7 +125,9 @@ class Chunk:
         return pa.record_batch([binary_cell(rows), binary_cell(keys), checksum], ["rows", "keys", "checksum"])
 
 
-def pack(batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None = None) -> Iterator[pa.RecordBatch]:
+def pack(
+    batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None = None
+) -> Iterator[pa.RecordBatch]:
     held: list[pa.RecordBatch] = []
     entries = 0
     for batch in batches:
@@ -131,7 +137,10 @@ def pack(batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None =
             yield Chunk.of(pa.Table.from_batches([refused]), versions).as_batch()
             return  # the job is lost, so the rest is not worth reading
         held.append(batch)
-        entries += max(len(batch), *(len(batch[name].values) for name in ("items", "pairs") if name in batch.schema.names))
+        entries += max(
+            len(batch),
+            *(len(batch[name].values) for name in ("items", "pairs") if name in batch.schema.names),
+        )
         if entries >= _ENTRIES:
             yield Chunk.of(pa.Table.from_batches(held), versions).as_batch()
             held, entries = [], 0
@@ -141,7 +150,9 @@ def pack(batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None =
 
 def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[Chunk]:
     for batch in batches:
-        for rows, keys, checksum in zip(batch["rows"], batch["keys"], batch["checksum"].to_pylist(), strict=True):
+        for rows, keys, checksum in zip(
+            batch["rows"], batch["keys"], batch["checksum"].to_pylist(), strict=True
+        ):
             if verify and zlib.crc32(keys.as_buffer(), zlib.crc32(rows.as_buffer())) != checksum:
                 raise ValueError("A chunk does not match its checksum.")
             yield Chunk(from_bytes(rows.as_buffer()), from_bytes(keys.as_buffer()), checksum)

@@ -18,7 +18,16 @@ from rankspark.blocks import classic, tasks
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import PARCELS, Batches, Missing, Scratch, Sharded
-from rankspark.numerics.sweeps import ROWS_PER_PART, Blocks, Kernel, LocalBlocks, Result, Sum, Total, VectorTotal
+from rankspark.numerics.sweeps import (
+    ROWS_PER_PART,
+    Blocks,
+    Kernel,
+    LocalBlocks,
+    Result,
+    Sum,
+    Total,
+    VectorTotal,
+)
 
 DRIVER_ENTRIES = 12_000_000
 """Up to this many, a pass on the driver takes less time than scheduling one on the cluster."""
@@ -108,12 +117,16 @@ class ExecutorBlocks:
         self.passes += 1
         scratch, empty = self._scratch, pickle.dumps(total)
         with ExitStack() as cleanup:
-            run = partial(scratch.sweep, kernel=kernel, vectors=[self._shipped(each, cleanup) for each in vectors])
+            run = partial(
+                scratch.sweep, kernel=kernel, vectors=[self._shipped(each, cleanup) for each in vectors]
+            )
             if missing := gather(self._numbers, run, total, self._tasks):
                 rest = pickle.loads(empty)
                 cells = self._cells.where(F.col("number").isin(missing))
                 if gather(cells, lambda batches: run(scratch.store(batches)), rest, scratch.layout.count):
-                    raise OSError("A block vanished from an executor's scratch disk as soon as it was written.")
+                    raise OSError(
+                        "A block vanished from an executor's scratch disk as soon as it was written."
+                    )
                 for _, part in rest.parts():
                     total.add(part)
         return total.result()

@@ -60,9 +60,15 @@ class PairLayout:
         counts, keys = selected.pair_counts(), len(numbering)
         sides = selected.pair_entries("winners"), selected.pair_entries("losers")
         if keys**2 <= len(sides[0]):  # few items: summing first leaves little to shuffle
-            sums = np.bincount(selected.items[sides[0]].astype(np.intp) * keys + selected.items[sides[1]], counts)
+            sums = np.bincount(
+                selected.items[sides[0]].astype(np.intp) * keys + selected.items[sides[1]], counts
+            )
             pairs = np.flatnonzero(sums)
-            winners, losers, counts = numbering[pairs // keys], numbering[pairs % keys], sums[pairs].astype(float)
+            winners, losers, counts = (
+                numbering[pairs // keys],
+                numbering[pairs % keys],
+                sums[pairs].astype(float),
+            )
         else:
             items = numbering[selected.items]
             winners, losers = items[sides[0]], items[sides[1]]

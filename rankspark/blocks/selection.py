@@ -105,7 +105,9 @@ class Selection:
         count = numbers(rows, "count", 1.0)
         kept = self.live(rows) & self.in_period(rows) & (lengths(rows["items"]) > 0)
         if self.held_out:
-            held = np.random.default_rng([self.seed, chunk.checksum]).binomial((count * kept).astype(np.int64), self.held_out)
+            held = np.random.default_rng([self.seed, chunk.checksum]).binomial(
+                (count * kept).astype(np.int64), self.held_out
+            )
             count = held.astype(float) if self.keep_held_out else count - held
             kept &= count > 0
         if not kept.all():

@@ -67,7 +67,9 @@ class Sharded:
         first, last = rows.start // self.rows_per_shard, (rows.stop - 1) // self.rows_per_shard
         loaded = [shard() for shard in self.shards[first : last + 1]]
         offset = first * self.rows_per_shard
-        return (loaded[0] if first == last else np.concatenate(loaded))[rows.start - offset : rows.stop - offset]
+        return (loaded[0] if first == last else np.concatenate(loaded))[
+            rows.start - offset : rows.stop - offset
+        ]
 
 
 def numbered(keys: Any, all_keys: pa.Array) -> Ints:
@@ -80,7 +82,11 @@ def numbered(keys: Any, all_keys: pa.Array) -> Ints:
 
 
 def cut_cells(
-    batches: Batches, selection: Selection, all_keys: Callable[[], pa.Array], layout: Layout, slots: Sequence[int]
+    batches: Batches,
+    selection: Selection,
+    all_keys: Callable[[], pa.Array],
+    layout: Layout,
+    slots: Sequence[int],
 ) -> Iterator[pa.RecordBatch]:
     for chunk in unpack(batches):
         selected = selection.of(chunk)

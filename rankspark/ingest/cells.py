@@ -34,7 +34,9 @@ def text(cell: Cell) -> Column:
     written = cell.value.cast("string")
     if isinstance(cell.kind, T.FractionalType):  # pandas keeps whole numbers with gaps as floats
         exact = F.when(F.abs(cell.value) < 2**53, cell.value.cast("long"))
-        written = F.when(F.isnan(cell.value), "").when(exact == cell.value, exact.cast("string")).otherwise(written)
+        written = (
+            F.when(F.isnan(cell.value), "").when(exact == cell.value, exact.cast("string")).otherwise(written)
+        )
     return F.coalesce(written, F.lit(""))
 
 
@@ -53,9 +55,17 @@ def number(cell: Cell, decimal: Column) -> Column:
     standard = (
         F.when((decimal == "comma") & written.rlike(_POINT_THOUSANDS), F.translate(written, ".", ""))
         .when(written.rlike(_PLAIN), written)
-        .when(written.rlike(_COMMA_DECIMALS) & (~grouped | (decimal == "comma")), F.translate(written, ",.", "."))
-        .when(grouped & (~written.rlike(_COMMA_DECIMALS) | (decimal == "point")), F.translate(written, ",", ""))
-        .when(written.rlike(r"^[+-]?\d{1,3}([ \u00a0\u202f']\d{3})+$"), F.translate(written, " \u00a0\u202f'", ""))
+        .when(
+            written.rlike(_COMMA_DECIMALS) & (~grouped | (decimal == "comma")),
+            F.translate(written, ",.", "."),
+        )
+        .when(
+            grouped & (~written.rlike(_COMMA_DECIMALS) | (decimal == "point")), F.translate(written, ",", "")
+        )
+        .when(
+            written.rlike(r"^[+-]?\d{1,3}([ \u00a0\u202f']\d{3})+$"),
+            F.translate(written, " \u00a0\u202f'", ""),
+        )
     )
     return standard.cast("double")
 

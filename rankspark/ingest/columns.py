@@ -53,7 +53,9 @@ def _find(wanted: str, present: Sequence[str]) -> str | None:
 
 def _usual(role: str, present: Sequence[str]) -> list[str]:
     if role == "place_columns":
-        numbered = [(int(match[1]), name) for name in present if (match := _NUMBERED_PLACE.fullmatch(plain(name)))]
+        numbered = [
+            (int(match[1]), name) for name in present if (match := _NUMBERED_PLACE.fullmatch(plain(name)))
+        ]
         if len({number for number, _ in numbered}) < len(numbered):
             raise InputError("Two columns stand for the same place. Name them in order with --place-columns.")
         return [name for _, name in sorted(numbered)] if len(numbered) > 1 else []
@@ -72,16 +74,20 @@ def find_layout(present: Sequence[str], settings: LogSettings) -> Layout:
             named.setdefault(role, []).append(name)
 
     shapes = [shape for shape in SHAPES if settings.shape_settings <= set(shape)]
-    free = [name for name in present if not any(name in named.get(role, ()) for role in settings.shape_settings)]
+    free = [
+        name for name in present if not any(name in named.get(role, ()) for role in settings.shape_settings)
+    ]
     layouts = [
-        Layout(shape, {role: named.get(role) or _usual(role, free) for role in shape} | named) for shape in shapes
+        Layout(shape, {role: named.get(role) or _usual(role, free) for role in shape} | named)
+        for shape in shapes
     ]
     whole = [layout for layout in layouts if all(layout.columns.values())]
     if len(whole) == 1:
         return whole[0]
     if whole:
         choices = "; or ".join(
-            " ".join(f"{flag(role)} {','.join(layout.columns[role])}" for role in layout.shape) for layout in whole
+            " ".join(f"{flag(role)} {','.join(layout.columns[role])}" for role in layout.shape)
+            for layout in whole
         )
         raise InputError(f"The columns fit more than one shape. Choose one: {choices}.")
     choices = "\n".join("  " + " ".join(map(flag, shape)) for shape in shapes)

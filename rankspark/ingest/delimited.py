@@ -59,7 +59,9 @@ class Delimited:
     """Rows may stop early, as ballots do."""
 
     @classmethod
-    def sniff(cls, head: str, delimiter: str | None, layout_of: Callable[[Sequence[str]], Layout]) -> "Delimited":
+    def sniff(
+        cls, head: str, delimiter: str | None, layout_of: Callable[[Sequence[str]], Layout]
+    ) -> "Delimited":
         """The header is the first row that, under some delimiter, has the columns of a log."""
         tables = {candidate: _records(head, candidate) for candidate in delimiter or _DELIMITERS}
         failures = []
@@ -74,9 +76,15 @@ class Delimited:
                     failures.append((candidate != " " and len(names), -row, failure))
                     continue
                 # A title such as "Final ranking" is no header, though a space splits it into column names.
-                if candidate == " " and not delimiter and any(len(r) not in (0, len(names)) for r in records[row : row + 3]):
+                if (
+                    candidate == " "
+                    and not delimiter
+                    and any(len(r) not in (0, len(names)) for r in records[row : row + 3])
+                ):
                     continue
-                if len(names) == 1 and any(len(r) > 1 and r[0] == names[0] for r in records[row + 1 : _TITLE_ROWS]):
+                if len(names) == 1 and any(
+                    len(r) > 1 and r[0] == names[0] for r in records[row + 1 : _TITLE_ROWS]
+                ):
                     continue
                 numeric = [position for position, name in enumerate(names) if name in layout.numeric]
                 numbers = [record[at] for record in records[row + 1 :] for at in numeric if at < len(record)]
@@ -88,7 +96,11 @@ class Delimited:
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
         width = len(self.names)
-        options = {"sep": self.delimiter.replace("\\", "\\\\"), "escape": '"', "ignoreLeadingWhiteSpace": "true"}
+        options = {
+            "sep": self.delimiter.replace("\\", "\\\\"),
+            "escape": '"',
+            "ignoreLeadingWhiteSpace": "true",
+        }
         options["ignoreTrailingWhiteSpace"] = "true"
         schema = ", ".join(f"_c{position} string" for position in range(width)) + f", {RAW} string"
         # Without multiLine, the two halves of a quoted line break could each pass for a row.
@@ -105,7 +117,9 @@ class Delimited:
         # An open quote swallows the following rows into one cell, where they still look like rows.
         other = f"[^\\n\\x{{{ord(self.delimiter):x}}}]*+"
         row = f"\\n{other}(?:\\x{{{ord(self.delimiter):x}}}{other}){{{width - 1}}}"
-        swallowed = everything.contains("\n") & everything.rlike(f"\\A[^\\n]*+(?:{row}){{2,}}+\\n*\\z|{row}\\n+\\z")
+        swallowed = everything.contains("\n") & everything.rlike(
+            f"\\A[^\\n]*+(?:{row}){{2,}}+\\n*\\z|{row}\\n+\\z"
+        )
         fault = (
             F.when(swallowed, "open_quote")
             .when(malformed, "malformed")
@@ -130,10 +144,16 @@ class Delimited:
 
 def _unique(names: Sequence[str]) -> list[str]:
     """Unused columns may be nameless or share a name."""
-    return [name if name and name not in names[:at] else f"{name} (column {at + 1})" for at, name in enumerate(names)]
+    return [
+        name if name and name not in names[:at] else f"{name} (column {at + 1})"
+        for at, name in enumerate(names)
+    ]
 
 
 def _matches(cells: list[Column], record: Sequence[str]) -> Column:
     """Spark drops only a file's first row, so other title rows and the header are known by their cells."""
     padded = [*record, *[""] * len(cells)]
-    return reduce(and_, (F.coalesce(trimmed(cell), F.lit("")) == text for cell, text in zip(cells[:8], padded, strict=False)))
+    return reduce(
+        and_,
+        (F.coalesce(trimmed(cell), F.lit("")) == text for cell, text in zip(cells[:8], padded, strict=False)),
+    )

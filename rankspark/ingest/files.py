@@ -122,4 +122,6 @@ def list_files(
 def within(files: Sequence[LogFile], time_column: str, period: Period, slack: int) -> list[LogFile]:
     """Drop the date partitions that lie more than `slack` outside the period."""
     days = ((file, file.day(time_column)) for file in files)
-    return [file for file, day in days if day is None or period.start - slack - DAY < day < period.stop + slack]
+    return [
+        file for file, day in days if day is None or period.start - slack - DAY < day < period.stop + slack
+    ]

@@ -54,7 +54,9 @@ class Json:
             for key, value in record.items() if isinstance(record, dict) else ():
                 seen.setdefault(key, set()).update([] if value is None else [_depth(value)])
         if not seen:
-            raise InputError("it holds no JSON objects. Give one object on each line, or one array of objects.")
+            raise InputError(
+                "it holds no JSON objects. Give one object on each line, or one array of objects."
+            )
         if layout_of(list({plain(key): key for key in seen}.values())).shape == ("place_columns",):
             for key in list(seen):  # longer ballots may come after the head
                 if (first := re.fullmatch(r"(?i)(rank[ _]?)1", key)) is not None:
@@ -67,7 +69,9 @@ class Json:
         for key, _ in self.depths:
             spellings.setdefault(plain(key), []).append(key)
         if clash := next((keys for keys in spellings.values() if len(keys) > 1), None):
-            raise InputError(f"The keys {clash[0]!r} and {clash[1]!r} differ only in case or padding. Use one.")
+            raise InputError(
+                f"The keys {clash[0]!r} and {clash[1]!r} differ only in case or padding. Use one."
+            )
         fields = [T.StructField(key, _text_type(depth)) for key, depth in self.depths]
         reader = reader.format("json").schema(T.StructType([*fields, T.StructField(RAW, T.StringType())]))
         reader = reader.options(multiLine=self.is_array, columnNameOfCorruptRecord=RAW)
@@ -77,7 +81,9 @@ class Json:
         fault = F.when(F.col(RAW).contains("\ufffd"), "undecodable").when(broken, "malformed")
         notes = {FAULT: fault, RAW: F.substring(RAW, 1, 10_000)}
         if self.is_array:  # one fault loses the whole array, so it weighs as much as its objects
-            notes[LINES] = F.when(broken, F.greatest(F.lit(1), F.regexp_count(RAW, F.lit(r"\{"))).cast("long"))
+            notes[LINES] = F.when(
+                broken, F.greatest(F.lit(1), F.regexp_count(RAW, F.lit(r"\{"))).cast("long")
+            )
         return Scan(reader, {key: quoted(key) for key, _ in self.depths}, notes)
 
 

@@ -1,11 +1,11 @@
 """The observations schema, which every shape becomes and every later stage reads.
 
-    items    array<id>       best first; null if the row is set aside
-    places   array<double>   never decreasing; null for a strict order. The last tier counts as unranked.
-    count, weight, time, group    present if they were asked for
-    rows, repairs            the input rows behind the observation, and the repeats removed from it
-    reason, value, record    why a row is set aside, the value to blame, and the row as it was read
-    source, event            the file, and a hash of a long log's event
+items    array<id>       best first; null if the row is set aside
+places   array<double>   never decreasing; null for a strict order. The last tier counts as unranked.
+count, weight, time, group    present if they were asked for
+rows, repairs            the input rows behind the observation, and the repeats removed from it
+reason, value, record    why a row is set aside, the value to blame, and the row as it was read
+source, event            the file, and a hash of a long log's event
 """
 
 from collections.abc import Sequence
@@ -49,7 +49,11 @@ class Observations:
 
 
 def observations_of(
-    table: DataFrame, settings: LogSettings, now: int, known_items: Sequence[str] = (), period: Period | None = None
+    table: DataFrame,
+    settings: LogSettings,
+    now: int,
+    known_items: Sequence[str] = (),
+    period: Period | None = None,
 ) -> Observations:
     """`known_items` also count as unlisted. Rows clearly outside `period` may be left unread."""
     layout = find_layout([name for name in table.columns if name not in READER_COLUMNS], settings)
@@ -134,7 +138,11 @@ def _read_extras(rows: Rows, now: int) -> list[str]:
         rows.add(group=F.struct(*(_key(cell).alias(name) for cell, name in zip(keys, names, strict=True))))
         for text in (cell.value for cell in keys if isinstance(cell.kind, T.StringType)):
             rows.check((text.contains(cells.UNDECODABLE), "undecodable", text))
-    return [role.removesuffix("_by") for role in ("count", "weight", "time", "group_by") if role in rows.layout.columns]
+    return [
+        role.removesuffix("_by")
+        for role in ("count", "weight", "time", "group_by")
+        if role in rows.layout.columns
+    ]
 
 
 def _gather_events(rows: Rows, extras: list[str]) -> DataFrame:
@@ -183,7 +191,9 @@ def _without_repeats(frame: DataFrame) -> DataFrame:
     return frame.withColumns(
         {
             "items": F.col("unique"),
-            "places": F.expr(f"if(places IS NOT NULL AND size(unique) < size(items), {first_places}, places)"),
+            "places": F.expr(
+                f"if(places IS NOT NULL AND size(unique) < size(items), {first_places}, places)"
+            ),
             "repairs": F.expr("if(unique IS NULL, 0, size(items) - size(unique))"),
         }
     )
@@ -205,7 +215,9 @@ def _with_unlisted(frame: DataFrame, known_items: Sequence[str]) -> DataFrame:
         .groupBy("board")
         .agg(F.sort_array(F.collect_list("item")).alias("everyone"))
     )
-    frame = frame.withColumn("board", board).join(everyone if grouped else F.broadcast(everyone), "board", how="left")
+    frame = frame.withColumn("board", board).join(
+        everyone if grouped else F.broadcast(everyone), "board", how="left"
+    )
     frame = set_aside(frame, (F.size("everyone") > MAX_OBSERVATION_ITEMS, "too_many_items", None))
     frame = frame.withColumn("others", F.expr("if(reason IS NULL, array_except(everyone, items), NULL)"))
     strict = F.expr("transform(items, (item, i) -> cast(i AS double))")

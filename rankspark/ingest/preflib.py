@@ -41,13 +41,18 @@ class PrefLib:
             raise InputError("its PrefLib header does not name the alternatives.")
         names = {int(match[1]): match[2].strip() for match in found if match}
         repeats = Counter(names.values())  # alternatives that share a name are still different
-        unique = ((at, name if name and repeats[name] == 1 else f"{name} #{at}".strip()) for at, name in names.items())
+        unique = (
+            (at, name if name and repeats[name] == 1 else f"{name} #{at}".strip())
+            for at, name in names.items()
+        )
         return cls(tuple(unique), header_lines)
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
         # Unlike the text reader, this one decodes. With a delimiter that never occurs, a line is one cell.
         reader = reader.format("csv").schema("line string")
-        reader = reader.options(sep="\x01", quote="", multiLine=True, encoding=encoding, ignoreLeadingWhiteSpace=False)
+        reader = reader.options(
+            sep="\x01", quote="", multiLine=True, encoding=encoding, ignoreLeadingWhiteSpace=False
+        )
         line = F.regexp_replace(trimmed(F.col("line")), r"\s*([,:{}])\s*", "$1")
         by_number: list[str | None] = [None] * (max(number for number, _ in self.names) + 1)
         for number, name in self.names:

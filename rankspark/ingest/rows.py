@@ -13,7 +13,9 @@ from rankspark.settings.base import flag
 from rankspark.settings.ranking import LogSettings
 
 # File readers add these beside the user's columns.
-SOURCE, FAULT, RAW, LINES, DECIMAL = (f"_rankspark_{name}" for name in ("source", "fault", "raw", "lines", "decimal"))
+SOURCE, FAULT, RAW, LINES, DECIMAL = (
+    f"_rankspark_{name}" for name in ("source", "fault", "raw", "lines", "decimal")
+)
 READER_COLUMNS = {SOURCE: "string", FAULT: "string", RAW: "string", LINES: "long", DECIMAL: "string"}
 
 Check = tuple[Column, Column | str, Column | None]

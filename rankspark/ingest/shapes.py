@@ -95,9 +95,13 @@ def _offers(rows: Rows) -> None:
     rows.add(passed=F.expr("filter(offers, item -> NOT array_contains(picks, item))"))
     stray = F.expr("cast(get(array_except(picks, offers), 0) AS string)")
     rows.check(
-        (F.col("offers").isNull(), "not_a_list", None), _has_gap("offers"), (stray.isNotNull(), "not_offered", stray)
+        (F.col("offers").isNull(), "not_a_list", None),
+        _has_gap("offers"),
+        (stray.isNotNull(), "not_offered", stray),
     )
-    places = F.concat(F.array_repeat(F.lit(0.0), F.size("picks")), F.array_repeat(F.lit(UNRANKED), F.size("passed")))
+    places = F.concat(
+        F.array_repeat(F.lit(0.0), F.size("picks")), F.array_repeat(F.lit(UNRANKED), F.size("passed"))
+    )
     rows.add(items=F.concat("picks", "passed"), places=places)
 
 
@@ -187,7 +191,11 @@ def _pairs(rows: Rows) -> None:
     read = _id_reader(one.kind, other.kind)
     rows.add(one=read(one), other=read(other), lead=F.lit(1))
     rows.check(
-        (rows.is_absent(F.col("one").cast("string")) | rows.is_absent(F.col("other").cast("string")), "absent", None),
+        (
+            rows.is_absent(F.col("one").cast("string")) | rows.is_absent(F.col("other").cast("string")),
+            "absent",
+            None,
+        ),
         (F.expr("one IS NULL OR other IS NULL"), "missing_item", None),
         (F.expr("one = other"), "one_item", None),
     )

@@ -67,7 +67,9 @@ class FileReader:
     def _dialect(self, file: LogFile) -> Dialect | None:
         def layout_of(names: Sequence[str]) -> Layout:
             own = set(map(plain, names))
-            return find_layout([*names, *(key for key in file.partitions if plain(key) not in own)], self.settings)
+            return find_layout(
+                [*names, *(key for key in file.partitions if plain(key) not in own)], self.settings
+            )
 
         if file.format in ("parquet", "orc"):
             return file.format
@@ -97,7 +99,9 @@ class FileReader:
             reader = reader.option("basePath", files[0].base)
         source = F.col("_metadata.file_path").alias(SOURCE)
         if isinstance(dialect, str):
-            return reader.format(dialect).option("mergeSchema", len(files) > 1).load(paths).select("*", source)
+            return (
+                reader.format(dialect).option("mergeSchema", len(files) > 1).load(paths).select("*", source)
+            )
         scan = dialect.scan(reader, _java_charset(self.settings.encoding))
         loaded = scan.reader.load(paths).select("*", source)
         if scan.is_data is not None:
@@ -105,7 +109,9 @@ class FileReader:
         if scan.skipped_lines:  # such a file is read by one task, so the ids rise in file order
             in_order = Window.partitionBy(SOURCE).orderBy("_id")
             numbered = loaded.withColumn("_id", F.monotonically_increasing_id())
-            loaded = numbered.withColumn("_line", F.row_number().over(in_order)).where(F.col("_line") > scan.skipped_lines)
+            loaded = numbered.withColumn("_line", F.row_number().over(in_order)).where(
+                F.col("_line") > scan.skipped_lines
+            )
         own = set(map(plain, scan.columns))
         partitions = [quoted(key) for key in files[0].partitions if plain(key) not in own]
         named = (column.alias(name) for name, column in (scan.columns | scan.notes).items())
@@ -113,7 +119,12 @@ class FileReader:
 
 
 def _java_charset(encoding: str) -> str:
-    return encoding.replace("-le", "le").replace("-be", "be").replace("iso8859", "iso-8859").replace("mac-", "Mac")
+    return (
+        encoding.replace("-le", "le")
+        .replace("-be", "be")
+        .replace("iso8859", "iso-8859")
+        .replace("mac-", "Mac")
+    )
 
 
 def stacked(frames: Sequence[DataFrame]) -> DataFrame:
@@ -131,7 +142,9 @@ def stacked(frames: Sequence[DataFrame]) -> DataFrame:
         for field in frame.schema:
             column, rivals = quoted(field.name), kinds[plain(field.name)]
             if len(rivals) > 1 and not all(isinstance(kind, T.NumericType) for kind in rivals):
-                column = F.to_json(column) if isinstance(field.dataType, T.ArrayType) else column.cast("string")
+                column = (
+                    F.to_json(column) if isinstance(field.dataType, T.ArrayType) else column.cast("string")
+                )
             columns.append(column.alias(names[plain(field.name)]))
         return frame.select(columns)
 

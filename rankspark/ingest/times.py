@@ -35,11 +35,11 @@ _SPELLINGS = (
             ELSE _clock END""",
     },
     {
-        "_date": rf"""CASE
-            WHEN _day RLIKE r'^\d{{4}}[-/.]\d\d?[-/.]\d\d?$' THEN array_join(_parts, '-')
-            WHEN _day RLIKE r'^[12]\d{{7}}$' THEN regexp_replace(_day, '(....)(..)(..)', '$1-$2-$3')
-            WHEN _day RLIKE r'^[12]\d{{3}}$' THEN concat(_day, '-01-01')
-            WHEN size(_parts) != 3 OR NOT _parts[2] RLIKE r'^\d{{4}}$' THEN NULL
+        "_date": r"""CASE
+            WHEN _day RLIKE r'^\d{4}[-/.]\d\d?[-/.]\d\d?$' THEN array_join(_parts, '-')
+            WHEN _day RLIKE r'^[12]\d{7}$' THEN regexp_replace(_day, '(....)(..)(..)', '$1-$2-$3')
+            WHEN _day RLIKE r'^[12]\d{3}$' THEN concat(_day, '-01-01')
+            WHEN size(_parts) != 3 OR NOT _parts[2] RLIKE r'^\d{4}$' THEN NULL
             WHEN _month > 0 THEN concat_ws('-', _parts[2], _month, _parts[if(_day RLIKE r'^\d', 0, 1)])
             WHEN try_cast(_parts[0] AS int) > 12 OR _parts[0] = _parts[1] THEN array_join(reverse(_parts), '-')
             WHEN try_cast(_parts[1] AS int) > 12 THEN concat_ws('-', _parts[2], _parts[0], _parts[1]) END""",
@@ -64,13 +64,17 @@ def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None) -> DataFra
     if isinstance(cell.kind, T.DateType):
         return rows.withColumn("time", F.unix_date(cell.value).cast("long") * DAY)
     if isinstance(cell.kind, T.TimestampNTZType):
-        return rows.withColumn("time", F.unix_micros(F.concat(cell.value.cast("string"), F.lit("Z")).cast("timestamp")))
+        return rows.withColumn(
+            "time", F.unix_micros(F.concat(cell.value.cast("string"), F.lit("Z")).cast("timestamp"))
+        )
     if pattern in ("excel", "epoch"):
         value = cells.number(cell, F.lit("point"))
         seconds = (value - _EXCEL_EPOCH_DAYS) * 86_400 if pattern == "excel" else value
         return rows.withColumn("time", F.when(F.abs(seconds) < 1e12, F.round(seconds * 1e6).cast("long")))
     if isinstance(cell.kind, T.FractionalType):
-        cell = cells.Cell(F.when(F.abs(cell.value) < 1e19, cell.value.cast("decimal(26, 6)")), T.DecimalType(26, 6))
+        cell = cells.Cell(
+            F.when(F.abs(cell.value) < 1e19, cell.value.cast("decimal(26, 6)")), T.DecimalType(26, 6)
+        )
     written = cells.text(cell)
     if pattern:
         pattern = re.sub(r"%(.)", lambda code: _STRFTIME.get(code[1], code[0]), pattern)

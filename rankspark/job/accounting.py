@@ -26,7 +26,9 @@ def check_rows(log: Log, settings: LogSettings, journal: Journal) -> None:
     for refusal in by_reason(census, REFUSED):
         raise InputError(REFUSED[refusal])
     if census.tables and len(census.items) > MAX_ITEMS:
-        raise InputError(f"The log has more than {MAX_ITEMS:,} items, which is the limit. Split it with --where.")
+        raise InputError(
+            f"The log has more than {MAX_ITEMS:,} items, which is the limit. Split it with --where."
+        )
 
     faults, skips = by_reason(census, REJECTED), by_reason(census, SKIPPED)
     rejected, repaired = sum(faults.values()), census.totals["repaired"]
@@ -49,7 +51,9 @@ def _cause(census: Census, reason: str) -> str:
     values = [(value[:60], rows) for value, rows in examples[:_VALUES_SHOWN]]
     blamed = ", ".join(f"{value or '(empty)'} ({rows:,})" for value, rows in values)
     blamed += ", …" if len(examples) > len(values) else ""
-    labels = shlex.quote(",".join(f'"{value}"' if "," in value else value for value, _ in values if value) or "VALUE")
+    labels = shlex.quote(
+        ",".join(f'"{value}"' if "," in value else value for value, _ in values if value) or "VALUE"
+    )
     source = path_of(census.sources[reason]) if reason in census.sources else ""
     where = f"{local_path(source) or source}: " if source else ""
     counted = f"{census.reasons[reason]:,} of {census.totals['rows']:,} rows"
@@ -59,7 +63,9 @@ def _cause(census: Census, reason: str) -> str:
 def _repeats(repaired: int, rows: int, is_long: bool, settings: LogSettings) -> str:
     advice = "If a value means that nobody is there, add it to --absent."
     if is_long:
-        advice = "The event key is not unique: add the columns that tell events apart, as in --event year,race."
+        advice = (
+            "The event key is not unique: add the columns that tell events apart, as in --event year,race."
+        )
     return (
         f"{repaired:,} of {rows:,} rows repeat an item within one observation; "
         f"--max-repaired is {settings.max_repaired:g}.\n"
@@ -70,7 +76,9 @@ def _repeats(repaired: int, rows: int, is_long: bool, settings: LogSettings) -> 
 def _emptiness(census: Census, skips: Mapping[str, int], settings: LogSettings) -> str:
     if skips:
         reasons = ", ".join(f"{SKIPPED[reason]} ({rows:,})" for reason, rows in skips.items())
-        return f"The log is empty of comparisons. Every row was skipped: {reasons}.\nCheck the columns' flags."
+        return (
+            f"The log is empty of comparisons. Every row was skipped: {reasons}.\nCheck the columns' flags."
+        )
     if settings.since or settings.as_of or settings.window:
         return "The log is empty in this period. Check --since, --as-of and --window."
     if settings.where:

@@ -72,7 +72,10 @@ def _costly_circle(fit: Fit) -> Iterator[str]:
     totals = fit.log.census.totals
     if totals["circled_alike"] > totals["observations"] / 2:
         cause = "the same few sets of items come up again and again, so most pairs are never used"
-    elif totals["circled"] > totals["observations"] / 2 and np.median(fit.items.counted("observations")) < _THIN_MEDIAN:
+    elif (
+        totals["circled"] > totals["observations"] / 2
+        and np.median(fit.items.counted("observations")) < _THIN_MEDIAN
+    ):
         cause = f"most items are in fewer than {_THIN_MEDIAN} observations"
     else:
         return

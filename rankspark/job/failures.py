@@ -18,8 +18,12 @@ _UNREADABLE = re.compile(
     r"Encountered error while reading|Could not read footer|is not a Parquet file|Malformed ORC|"
     r"TextParsingException|EOFException|ZipException"
 )
-_BAD_PATTERN = re.compile(r"DATETIME_PATTERN|Illegal pattern|Unknown pattern letter|PARSE_DATETIME_BY_NEW_PARSER")
-_BAD_FILTER = re.compile(r"CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_ARRAY_INDEX")
+_BAD_PATTERN = re.compile(
+    r"DATETIME_PATTERN|Illegal pattern|Unknown pattern letter|PARSE_DATETIME_BY_NEW_PARSER"
+)
+_BAD_FILTER = re.compile(
+    r"CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_ARRAY_INDEX"
+)
 
 
 def _line_with(pattern: re.Pattern[str], message: str) -> str | None:

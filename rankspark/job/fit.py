@@ -49,7 +49,13 @@ class Fit:
             PairLayout.balanced(self.items.counted("wins"), count) if pairs else RankingLayout(count, seated)
         )
         blocks = build_blocks(
-            chunks, self.log.selection, self.items.keys, layout, on_driver=on_driver, small=direct, cleanup=self.cleanup
+            chunks,
+            self.log.selection,
+            self.items.keys,
+            layout,
+            on_driver=on_driver,
+            small=direct,
+            cleanup=self.cleanup,
         )
         blocks.passes = 0
         return blocks, layout.count, on_driver
@@ -59,7 +65,9 @@ class Fit:
         return components(self.blocks, self.items.groups)
 
     def _model(self, prior: float) -> Model:
-        return (MaximumLikelihood if self.method == "mle" else RankCentrality)(self.blocks, len(self.items), prior)
+        return (MaximumLikelihood if self.method == "mle" else RankCentrality)(
+            self.blocks, len(self.items), prior
+        )
 
     def solve(self, prior: float, journal: Journal, start: Floats | None = None) -> Solution:
         if not prior:
@@ -95,7 +103,10 @@ class Fit:
         fitted, observations, spread = self.blocks.passes, self.blocks, Spread("mle")
         if self.method == "rank-centrality":
             breaking = self.settings.breaking
-            observations, spread = self._build(pairs=False, seated=breaking == "circular")[0], Spread(breaking)
+            observations, spread = (
+                self._build(pairs=False, seated=breaking == "circular")[0],
+                Spread(breaking),
+            )
         errors = standard_errors(
             Sandwich(self._model(prior), observations, spread, solution, self.components),
             self.items.groups,
@@ -105,6 +116,8 @@ class Fit:
             appearances=self.items.counted("appearances").astype(np.int64),
             all_pairs_listable=self.log.census.largest <= ALL_PAIRS_SIZE,
         )
-        self.interval_passes = self.blocks.passes - fitted + (observations is not self.blocks) * observations.passes
+        self.interval_passes = (
+            self.blocks.passes - fitted + (observations is not self.blocks) * observations.passes
+        )
         self.blocks.passes = fitted
         return errors

@@ -30,7 +30,9 @@ from rankspark.storage import for_spark, with_scheme
 
 STATE_VERSION = 1
 _APPLIED_LATER = {"since", "as_of", "window", "max_rejected", "max_repaired"}
-_CHANGEABLE = re.compile(r"(?i)\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uniform|uuid)\b")
+_CHANGEABLE = re.compile(
+    r"(?i)\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uniform|uuid)\b"
+)
 
 
 class _UnusableState(Exception):
@@ -81,7 +83,11 @@ class IncrementalSource(FileSource):
     def _read(self, files: Sequence[LogFile], packing: Packing, store: Store | None) -> Log:
         assert store is not None
         if self.settings.unlisted == "last" or _CHANGEABLE.search(self.settings.where or ""):
-            cause = "--unlisted last" if self.settings.unlisted == "last" else "a --where that depends on the time or chance"
+            cause = (
+                "--unlisted last"
+                if self.settings.unlisted == "last"
+                else "a --where that depends on the time or chance"
+            )
             packing.journal.note(f"Read every file: under {cause}, old rows can change their meaning.")
             return super()._read(files, packing, store)
         try:
@@ -105,7 +111,9 @@ class IncrementalSource(FileSource):
             raise _UnusableState("the latest run in --output left none") from None
         except (ValueError, KeyError, TypeError):
             raise _UnusableState("its state.json is damaged") from None
-        if changed := [name for name, value in self._signature(packing).items() if state.signature.get(name) != value]:
+        if changed := [
+            name for name, value in self._signature(packing).items() if state.signature.get(name) != value
+        ]:
             raise _UnusableState(f"{', '.join(map(flag, changed))} changed")
         if state.expires <= packing.journal.now + CLOCK_SLACK:
             raise _UnusableState("the time of a row that lay in the future has come")
@@ -114,7 +122,11 @@ class IncrementalSource(FileSource):
     def _extend(self, state: State | None, files: Sequence[LogFile], packing: Packing, store: Store) -> Log:
         live = frozenset(file.version for file in files)
         serves = all if state and state.is_long else any
-        kept = [segment for segment in (state.segments if state else []) if serves(map(live.__contains__, segment.versions))]
+        kept = [
+            segment
+            for segment in (state.segments if state else [])
+            if serves(map(live.__contains__, segment.versions))
+        ]
         try:
             while True:
                 known = {version for segment in kept for version in segment.versions}
@@ -138,19 +150,27 @@ class IncrementalSource(FileSource):
         self._state = replace(state, segments=kept, expires=log.census.soonest_future)
         self._unsaved = (new, Segment("", [file.version for file in unread], new_chunks)) if new else None
         if kept:
-            packing.journal.note(f"Read {len(unread):,} of {len(files):,} files; the rest came from the stored state.")
+            packing.journal.note(
+                f"Read {len(unread):,} of {len(files):,} files; the rest came from the stored state."
+            )
         return log
 
-    def _pack(self, state: State | None, files: Sequence[LogFile], packing: Packing) -> tuple[State, DataFrame | None]:
+    def _pack(
+        self, state: State | None, files: Sequence[LogFile], packing: Packing
+    ) -> tuple[State, DataFrame | None]:
         observations = self.observations(files, packing.journal.now) if files else None
         if observations is None:
             if state is None:
                 raise empty_files(self.settings)
             return state, None
-        found = State(STATE_VERSION, self._signature(packing), _types(observations), observations.spans_rows, 0, [])
+        found = State(
+            STATE_VERSION, self._signature(packing), _types(observations), observations.spans_rows, 0, []
+        )
         if state and (state.types, state.is_long) != (found.types, found.is_long):
             raise _UnusableState("the new files have other types of column")
-        return found, packing.of(observations, self.settings, {file.path: file.version for file in files}).frame
+        return found, packing.of(
+            observations, self.settings, {file.path: file.version for file in files}
+        ).frame
 
     def _load(self, store: Store, segment: Segment) -> DataFrame:
         return self.spark.read.schema(SCHEMA).parquet(for_spark(store.segment_path(segment.run)))
@@ -173,4 +193,7 @@ def _sharing_events(stored: dict[str, DataFrame], new: DataFrame) -> set[str]:
         return chunks.select("rows", F.lit(run).alias("run")).mapInArrow(_events, "event long, run string")
 
     old = _union((events(chunks, run) for run, chunks in stored.items()))
-    return {row.run for row in old.join(events(new, ""), "event", how="left_semi").select("run").distinct().collect()}
+    return {
+        row.run
+        for row in old.join(events(new, ""), "event", how="left_semi").select("run").distinct().collect()
+    }

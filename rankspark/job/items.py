@@ -53,7 +53,9 @@ class Items:
     def named(self, numbers: Sequence[int] | Ints, most: int = 5) -> str:
         names = ", ".join(repr(name) for name in self.ids.take(numbers[:most]).to_pylist())
         names += f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
-        return f"{names} (in {self.group_name(self.groups.labels[numbers[0]])})" if self.group_values else names
+        return (
+            f"{names} (in {self.group_name(self.groups.labels[numbers[0]])})" if self.group_values else names
+        )
 
     def group_name(self, group: int) -> str:
         return ", ".join(f"{name}={values[group].as_py()}" for name, values in self.group_values.items())

@@ -38,7 +38,9 @@ class Log:
     @classmethod
     def of(cls, chunks: Chunks, selection: Selection) -> "Log":
         census = Census()
-        gather(chunks.frame, partial(take_census, selection=selection), census, classic.partitions(chunks.frame))
+        gather(
+            chunks.frame, partial(take_census, selection=selection), census, classic.partitions(chunks.frame)
+        )
         return cls(chunks, selection, census.result())
 
     def decayed(self, half_life: str | None, as_of: str | None) -> "Log":
@@ -64,7 +66,9 @@ def packed(
         frame = frame.drop("circle")
     if versions is None:
         frame = frame.drop("event").withColumn("source", F.when(F.col("record").isNotNull(), F.col("source")))
-    chunks = cached(frame.mapInArrow(partial(pack, versions=versions), SCHEMA), cleanup)
+    chunks = cached(
+        classic.without_history(frame.mapInArrow(partial(pack, versions=versions), SCHEMA)), cleanup
+    )
     return Chunks(chunks, observations.item_type, observations.spans_rows)
 
 

@@ -30,7 +30,9 @@ from rankspark.settings.ranking import RankSettings
 _CLOCK = pa.timestamp("us", "UTC")
 
 
-def run_job(spark: SparkSession, source: Source, settings: RankSettings, journal: Journal) -> tuple[Run, pa.Table]:
+def run_job(
+    spark: SparkSession, source: Source, settings: RankSettings, journal: Journal
+) -> tuple[Run, pa.Table]:
     if taken := [name for name in settings.group_by if plain(name) in scores.COLUMNS]:
         raise SettingsError(f"--group-by {taken[0]} has the name of a column of the board. Rename it.")
     pairs = settings.method == "rank-centrality"
@@ -45,7 +47,9 @@ def run_job(spark: SparkSession, source: Source, settings: RankSettings, journal
         previous = publisher.previous_scores(items, log) if publisher else None
 
         with journal.stage("blocks"):
-            fit = Fit(log.decayed(settings.half_life, settings.as_of), items, settings.method, settings, cleanup)
+            fit = Fit(
+                log.decayed(settings.half_life, settings.as_of), items, settings.method, settings, cleanup
+            )
         with journal.stage("solve"):
             start = previous.scores if previous and source.is_incremental else None
             solution = fit.solve(settings.prior, journal, start)

@@ -16,7 +16,17 @@ from rankspark.numerics.sweeps import Flags, Floats, Ints
 
 COLUMNS = (
     *("rank", "item", "score", "worth", "observations", "component", "elo"),
-    *("se", "score_low", "score_high", "rank_low", "rank_high", "verdict", "se_exact", "previous_rank", "last_seen"),
+    *(
+        "se",
+        "score_low",
+        "score_high",
+        "rank_low",
+        "rank_high",
+        "verdict",
+        "se_exact",
+        "previous_rank",
+        "last_seen",
+    ),
 )
 _DECIMALS = 6
 
@@ -33,7 +43,9 @@ def score_columns(items: Items, centred: Floats, anchors: Ints, components: Part
         "score": centred - groups.spread(origins),
         "worth": worths / groups.spread(groups.sums(worths)),
         "observations": items.counted("observations").astype(np.int64),
-        "component": places_within(Partition(their_groups), -components.sizes.astype(float))[components.labels],
+        "component": places_within(Partition(their_groups), -components.sizes.astype(float))[
+            components.labels
+        ],
     }
 
 
@@ -47,7 +59,9 @@ def interval_columns(
     margins = -ndtri((1 - confidence) / 2) * errors.reported
     # Ranks do not depend on the anchor, so neither may their intervals.
     best, worst = rank_intervals(scores, errors.centred, groups, ranked, confidence)
-    verdicts = pa.array(["undecided", "in", "out"]).take(pa.array((worst <= top_k) + 2 * (best > top_k), mask=~ranked))
+    verdicts = pa.array(["undecided", "in", "out"]).take(
+        pa.array((worst <= top_k) + 2 * (best > top_k), mask=~ranked)
+    )
     return {
         "se": errors.reported,
         "score_low": scores - margins,

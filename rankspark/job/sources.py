@@ -31,8 +31,12 @@ class Packing:
     pairs: bool
     circles: bool = False
 
-    def of(self, observations: Observations, settings: LogSettings, versions: Mapping[str, int] | None = None) -> Chunks:
-        return packed(observations, settings, self.cleanup, pairs=self.pairs, circles=self.circles, versions=versions)
+    def of(
+        self, observations: Observations, settings: LogSettings, versions: Mapping[str, int] | None = None
+    ) -> Chunks:
+        return packed(
+            observations, settings, self.cleanup, pairs=self.pairs, circles=self.circles, versions=versions
+        )
 
 
 class Source:
@@ -51,7 +55,9 @@ class FrameSource(Source):
     settings: LogSettings
 
     def read(self, packing: Packing, store: Store | None) -> Log:
-        observations = observations_of(self.frame, self.settings, packing.journal.now, period=Period.of(self.settings))
+        observations = observations_of(
+            self.frame, self.settings, packing.journal.now, period=Period.of(self.settings)
+        )
         return survey(packing.of(observations, self.settings), self.settings)
 
 
@@ -69,19 +75,27 @@ class FileSource(Source):
 
     def read(self, packing: Packing, store: Store | None) -> Log:
         settings = self.settings
-        files = list_files(HadoopStorage(self.spark), settings.input, settings.format, getattr(settings, "output", None))
-        if not settings.time or settings.unlisted == "last":  # there, any row can add an item to all the others
+        files = list_files(
+            HadoopStorage(self.spark), settings.input, settings.format, getattr(settings, "output", None)
+        )
+        if (
+            not settings.time or settings.unlisted == "last"
+        ):  # there, any row can add an item to all the others
             return self._read(files, packing, store)
         # A window ends at the newest observation, which should be in the newest partition.
         days = [day for file in files if (day := file.day(settings.time)) is not None]
-        expected = Period.of(settings, max((day for day in days if day <= packing.journal.now + CLOCK_SLACK), default=None))
+        expected = Period.of(
+            settings, max((day for day in days if day <= packing.journal.now + CLOCK_SLACK), default=None)
+        )
         needed = self._within(files, expected)
         log = self._read(needed, packing, store)
         if log.selection.start < expected.start and len(needed) < len(files):
             needed = self._within(files, Period(log.selection.start, log.selection.stop))
             log = self._read(needed, packing, store)
         if len(needed) < len(files):
-            packing.journal.note(f"Left {len(files) - len(needed):,} of {len(files):,} files unread: they are outside the period.")
+            packing.journal.note(
+                f"Left {len(files) - len(needed):,} of {len(files):,} files unread: they are outside the period."
+            )
         return log
 
     def _within(self, files: Sequence[LogFile], period: Period) -> list[LogFile]:
@@ -99,7 +113,9 @@ class FileSource(Source):
             raise empty_files(self.settings)
         return survey(packing.of(observations, self.settings), self.settings)
 
-    def observations(self, files: Sequence[LogFile], now: int, period: Period | None = None) -> Observations | None:
+    def observations(
+        self, files: Sequence[LogFile], now: int, period: Period | None = None
+    ) -> Observations | None:
         """None if the files hold no rows."""
         settings = self.settings
         if (table := FileReader(self.spark, HadoopStorage(self.spark), settings).read(files)) is None:

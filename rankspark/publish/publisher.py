@@ -49,7 +49,9 @@ class Publisher:
             latest = store.latest()
         except (OSError, Py4JJavaError, PySparkException) as failure:
             cause = failure.java_exception.toString() if isinstance(failure, Py4JJavaError) else failure
-            raise SettingsError(f"--output {settings.output} should be a folder that Spark can write: {cause}") from None
+            raise SettingsError(
+                f"--output {settings.output} should be a folder that Spark can write: {cause}"
+            ) from None
         if latest and is_backfill(settings.as_of, latest):
             journal.note("This run is a backfill: latest.json stays as it is, and no guard applies.")
             return cls(store, settings, journal, None, is_backfill=True)
@@ -64,11 +66,15 @@ class Publisher:
             self.journal.note("No previous ranks: the latest run has other --group-by columns.")
             return None
         try:
-            ranks, scores = items.lookup(self.store.scores(run, [*groups, "item", "rank", "score"]), "rank", "score")
+            ranks, scores = items.lookup(self.store.scores(run), "rank", "score")
         except (OSError, KeyError, pa.ArrowException):
-            self.journal.warn(f"No previous ranks, and no --max-turnover check: the scores of run {run} are damaged.")
+            self.journal.warn(
+                f"No previous ranks, and no --max-turnover check: the scores of run {run} are damaged."
+            )
             return None
-        return Previous(run, ranks, items.groups.centred(scores.fill_null(pc.mean(scores).as_py() or 0.0).to_numpy()))
+        return Previous(
+            run, ranks, items.groups.centred(scores.fill_null(pc.mean(scores).as_py() or 0.0).to_numpy())
+        )
 
     def _guard_size(self, before: int, now: int) -> None:
         limit = self.settings.max_shrink
@@ -98,7 +104,9 @@ class Publisher:
             for name, content in formats.parquet_parts(rows):
                 store.write(run.run, f"scores/{name}", content)
             board = formats.records(top)
-            store.write(run.run, "top_k.csv", formats.as_csv(top.column_names, board, for_spreadsheets=True).encode())
+            store.write(
+                run.run, "top_k.csv", formats.as_csv(top.column_names, board, for_spreadsheets=True).encode()
+            )
             store.write(run.run, "top_k.json", formats.as_json(board).encode())
             self._write_rejected(run, log)
             if not self.is_backfill:
@@ -114,5 +122,7 @@ class Publisher:
         if not run.rejected:
             self.store.write(run.run, "rejected/part-00000.json", b"")
             return
-        rows = log.chunks.frame.mapInArrow(partial(rejected.rejected_rows, selection=log.selection), rejected.SCHEMA)
+        rows = log.chunks.frame.mapInArrow(
+            partial(rejected.rejected_rows, selection=log.selection), rejected.SCHEMA
+        )
         rows.write.json(with_scheme(self.store.path(run.run, "rejected")), ignoreNullFields=False)

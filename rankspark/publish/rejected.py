@@ -20,7 +20,9 @@ def rejected_rows(batches: Iterable[pa.RecordBatch], selection: Selection) -> It
         if not len(rows):
             continue
         columns = {
-            name: rows[name].cast(pa.string()) if name in rows.column_names else pa.nulls(len(rows), pa.string())
+            name: rows[name].cast(pa.string())
+            if name in rows.column_names
+            else pa.nulls(len(rows), pa.string())
             for name in ("reason", "value", "source", "record")
         }
         files, uris = encode(columns["source"])

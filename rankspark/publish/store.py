@@ -28,7 +28,9 @@ Record = dict[str, Any]
 """The content of a run.json."""
 
 _RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
-_OWN_FILES = re.compile(r"\.?(scores|rejected|top_k\.(csv|json)|report\.html|(state|run)\.json)(\.[0-9a-f]{32}|\.crc)*")
+_OWN_FILES = re.compile(
+    r"\.?(scores|rejected|top_k\.(csv|json)|report\.html|(state|run)\.json)(\.[0-9a-f]{32}|\.crc)*"
+)
 _NEEDED = {"run", "format_version", "settings", "group_columns", "observations", "finished", "newest"}
 _RIVALS = 50
 _ABANDONED_AFTER = timedelta(days=7)
@@ -67,7 +69,11 @@ class Store:
         self.storage.write(self.path(run, name), content)
 
     def _ids(self, folder: str) -> list[str]:
-        return [entry.name for entry in self.storage.list(f"{self.root}/{folder}") if _RUN_ID.fullmatch(entry.name)]
+        return [
+            entry.name
+            for entry in self.storage.list(f"{self.root}/{folder}")
+            if _RUN_ID.fullmatch(entry.name)
+        ]
 
     def record(self, run: str) -> Record | None:
         """None unless the run is whole."""
@@ -78,7 +84,9 @@ class Store:
             except (FileNotFoundError, ValueError, KeyError, TypeError):
                 return None
             if version > FORMAT_VERSION:
-                raise InputError(f"{self.root} was written by a newer rankspark (format {version}). Upgrade to use it.")
+                raise InputError(
+                    f"{self.root} was written by a newer rankspark (format {version}). Upgrade to use it."
+                )
             if not record.keys() >= _NEEDED:
                 return None
             self._records[run] = record
@@ -94,13 +102,15 @@ class Store:
         run = self.pointer()
         return self.record(run) if run else None
 
-    def scores(self, run: str, columns: list[str] | None = None) -> pa.Table:
-        parts = [entry for entry in self.storage.list(self.path(run, "scores")) if entry.name.startswith("part-")]
-        if not parts:
-            raise FileNotFoundError(self.path(run, "scores"))
-        files = (pq.ParquetFile(pa.BufferReader(self.storage.read(part.path))) for part in parts)
-        table = pa.concat_tables(file.read() for file in files)
-        return table.select(columns or table.column_names)
+    def score_files(self, run: str) -> list[str]:
+        folder = self.path(run, "scores")
+        if parts := [entry.path for entry in self.storage.list(folder) if entry.name.startswith("part-")]:
+            return parts
+        raise FileNotFoundError(f"{folder} holds no scores")
+
+    def scores(self, run: str) -> pa.Table:
+        files = (pq.ParquetFile(pa.BufferReader(self.storage.read(path))) for path in self.score_files(run))
+        return pa.concat_tables(file.read() for file in files)
 
     def advance(self, own: str) -> str:
         """Point at the last run to start that is whole and no backfill, and return it.

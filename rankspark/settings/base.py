@@ -52,7 +52,9 @@ def _iso_moment(value: object) -> str:
 def _listed(value: object) -> object:
     """Text is split at commas, as a line of CSV is; a list is taken as it stands."""
     if isinstance(value, str):
-        return [cell.strip() for cell in next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])]
+        return [
+            cell.strip() for cell in next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
+        ]
     return value if isinstance(value, list | tuple) else [value]
 
 

@@ -167,11 +167,19 @@ class FileSettings(SparkSettings):
     print: Literal["table", "csv", "json"] = option("table", "", "What goes to standard output.")
 
     def conflicts(self) -> list[str]:
-        return super().conflicts() + ([] if self.input else ["Name at least one INPUT: a file, folder or glob."])
+        return super().conflicts() + (
+            [] if self.input else ["Name at least one INPUT: a file, folder or glob."]
+        )
 
 
 class RankCommand(FileSettings, RankSettings):
     incremental: bool = option(False, "", "Read only the files that are new since the last run.")
+
+    def conflicts(self) -> list[str]:
+        tabled = self.incremental and self.format == "table"
+        return super().conflicts() + (
+            ["--incremental follows files: give the table's folder."] if tabled else []
+        )
 
 
 class EvaluateCommand(FileSettings, FitSettings):

@@ -23,7 +23,9 @@ Size = Annotated[int, Field(ge=2, le=MAX_OBSERVATION_ITEMS)]
 
 def _too_few_items(items: int, size: int, top_k: int | None) -> list[str]:
     faults = [f"--size {size} is more than --items {items}."] if size > items else []
-    return faults + ([f"--top-k {top_k} should be less than --items {items}."] if (top_k or 0) >= items else [])
+    return faults + (
+        [f"--top-k {top_k} should be less than --items {items}."] if (top_k or 0) >= items else []
+    )
 
 
 class SimulateCommand(SparkSettings):
@@ -34,7 +36,9 @@ class SimulateCommand(SparkSettings):
     repeats: PositiveInt = option(1, "L", "How many times each set of items is ranked.")
     top_k: PositiveInt = option(10, "K", "With --gap, how many items have worth 1.")
     gap: Gap | None = option(None, "Δ", "The rest have worth 1 - Δ. Without it, scores are normal.")
-    spread: Annotated[float, Field(ge=0, le=20)] = option(1.0, "X", "The standard deviation of normal scores.")
+    spread: Annotated[float, Field(ge=0, le=20)] = option(
+        1.0, "X", "The standard deviation of normal scores."
+    )
     graph: Literal["uniform", "zipf", "leagues", "skill"] = option("uniform", "", "Who meets whom.")
     zipf: NonNegativeFloat = option(1.0, "X", "The exponent of Zipf popularity.")
     leagues: PositiveInt = option(20, "N", "The number of leagues.")

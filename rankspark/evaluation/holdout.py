@@ -1,0 +1,160 @@
+"""Split a log, fit every candidate to one part, and score it on the other."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.errors import AnalysisException
+from pyspark.sql import SparkSession
+
+from rankspark.blocks import classic
+from rankspark.blocks.cluster import gather
+from rankspark.blocks.selection import Selection
+from rankspark.errors import ConvergenceError, InputError, RanksparkError, SettingsError
+from rankspark.evaluation.metrics import against_truth, held_out_totals, time_histogram
+from rankspark.job.accounting import check_rows
+from rankspark.job.failures import explained
+from rankspark.job.fit import Fit
+from rankspark.job.items import Items
+from rankspark.job.journal import Journal
+from rankspark.job.log import Log
+from rankspark.job.sources import Packing, Source
+from rankspark.numerics.sweeps import Floats, Sum
+from rankspark.period import as_datetime
+from rankspark.settings.ranking import EvaluateCommand
+
+_TIME_BINS = 100_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    fitted: int
+    held_out: int
+    held_out_from: str | None
+    scored: int
+    """Held-out observations that still say something once their unseen items are taken out."""
+    unseen_items: int
+    baseline_log_loss: float
+    """Of equal scores."""
+    results: list[dict[str, Any]]
+    """One for each candidate, lowest log-loss first."""
+    warnings: list[str]
+
+
+def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, journal: Journal) -> Evaluation:
+    with ExitStack() as cleanup:
+        with journal.stage("read"), explained(settings):
+            log = source.read(Packing(journal, cleanup, pairs="rank-centrality" in settings.methods), None)
+            check_rows(log, settings, journal)
+            to_fit, to_score = _split(log, settings)
+            training = Log.of(log.chunks, to_fit)
+        fitted, observations = training.census.totals["observations"], log.census.totals["observations"]
+        if not 0 < fitted < observations:
+            raise InputError(
+                f"--holdout {settings.holdout:g} leaves one part of these {observations:,} observations empty."
+            )
+        items = Items.of(training)
+        truth = _true_scores(spark, settings.truth, items) if settings.truth else None
+        candidates = _fit_candidates(training, items, settings, journal)
+        with journal.stage("score"):
+            vectors = [np.zeros(len(items)), *(scores for _, scores in candidates)]
+            work = partial(
+                held_out_totals,
+                selection=to_score,
+                keys=classic.shipped(spark, items.keys, cleanup),
+                candidates=[classic.shipped(spark, vector, cleanup) for vector in vectors],
+            )
+            totals = _summed(log, work)
+    if not totals["scored", 0]:
+        raise InputError("No held-out observation compares two items that the fit has seen. Lower --holdout.")
+
+    top_k = len(items) if settings.top_k == "all" else settings.top_k
+    results = [
+        named
+        | {"log_loss": float(totals["loss", number] / totals["weight", number])}
+        | {"accuracy": float(totals["right", number] / totals["decided", number])}
+        | ({} if truth is None else against_truth(scores, truth, top_k))
+        for number, (named, scores) in enumerate(candidates, 1)
+    ]
+    return Evaluation(
+        fitted=fitted,
+        held_out=observations - fitted,
+        held_out_from=as_datetime(to_score.start).isoformat() if settings.split == "newest" else None,
+        scored=totals["scored", 0],
+        unseen_items=len(log.census.items) - len(items),
+        baseline_log_loss=float(totals["loss", 0] / totals["weight", 0]),
+        results=sorted(results, key=lambda result: result["log_loss"]),
+        warnings=journal.warnings,
+    )
+
+
+def _summed(log: Log, work: Any) -> Any:
+    total = Sum()
+    gather(log.chunks.frame, work, total, classic.partitions(log.chunks.frame))
+    return total.result()
+
+
+def _split(log: Log, settings: EvaluateCommand) -> tuple[Selection, Selection]:
+    whole, census = log.selection, log.census
+    if settings.split == "random":
+        to_fit = replace(whole, held_out=settings.holdout, seed=settings.seed)
+        return to_fit, replace(to_fit, keep_held_out=True)
+    edges = np.arange(census.oldest, census.newest + 1, (census.newest - census.oldest) // _TIME_BINS + 1)
+    counts = _summed(log, partial(time_histogram, selection=whole, edges=edges))
+    later = np.cumsum(counts[::-1])[::-1] / counts.sum()
+    misses = np.where((counts > 0) & (later < 1), np.abs(later - settings.holdout), np.inf)
+    cut = int(edges[misses.argmin()])
+    return replace(whole, stop=cut), replace(whole, start=cut)
+
+
+def _fit_candidates(
+    training: Log, items: Items, settings: EvaluateCommand, journal: Journal
+) -> list[tuple[dict[str, Any], Floats]]:
+    """A candidate that cannot be fitted is left out with a warning, unless that is true of all."""
+    candidates: list[tuple[dict[str, Any], Floats]] = []
+    failures: list[tuple[str, RanksparkError]] = []
+    half_lives = [None if length == "none" else length for length in settings.half_lives] or [None]
+    for method, half_life in product(dict.fromkeys(settings.methods), dict.fromkeys(half_lives)):
+        name = f"{method}, half-life {half_life}" if half_life else method
+        with ExitStack() as cleanup, journal.stage(name):
+            fit = Fit(training.decayed(half_life, None), items, method, settings, cleanup)
+            for prior in dict.fromkeys(settings.priors):
+                fit.blocks.passes = 0
+                try:
+                    scores = items.groups.centred(fit.solve(prior, journal).scores)
+                except (InputError, ConvergenceError) as failure:
+                    failures.append((f"{name}, prior {prior:g}", failure))
+                else:
+                    candidates.append(({"method": method, "prior": prior, "half_life": half_life}, scores))
+    if not candidates:
+        raise failures[0][1]
+    for name, cause in failures:
+        journal.warn(f"Left out {name}. {str(cause).splitlines()[0]}")
+    return candidates
+
+
+def _true_scores(spark: SparkSession, location: str, items: Items) -> Floats:
+    if items.group_values:
+        raise SettingsError("--truth holds one score for each item, so it cannot go with --group-by.")
+    total = Sum()
+    try:
+        truth = spark.read.parquet(location).selectExpr("cast(item AS string)", "cast(score AS double)")
+        gather(truth, lambda batches: ([batch] for batch in batches), total, 1)
+    except AnalysisException as failure:
+        cause = str(failure).splitlines()[0]
+        raise InputError(f"--truth should be Parquet with the columns item and score: {cause}") from None
+    table = pa.Table.from_batches(
+        total.result() or [], pa.schema({"item": pa.string(), "score": pa.float64()})
+    )
+    scores = table["score"].take(
+        pc.index_in(items.ids.cast(pa.string()), value_set=table["item"].combine_chunks())
+    )
+    if scores.null_count:
+        lacking = np.flatnonzero(pc.is_null(scores).to_numpy())
+        raise InputError(f"--truth has no score for {items.named(lacking)}. Is it from the same simulation?")
+    return scores.to_numpy()

@@ -1,0 +1,57 @@
+"""Write a Plackett-Luce log of any size, in parallel, with its true scores beside it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from rankspark.blocks import classic
+from rankspark.errors import SettingsError
+from rankspark.numerics.sampling import World
+from rankspark.settings.tools import SimulateCommand
+from rankspark.storage import storage_at, with_scheme
+
+_BATCH_ENTRIES = 500_000
+_BATCHES_PER_FILE = 20
+_TRUTH_ROWS = 1_000_000
+
+
+def simulate(spark: SparkSession, settings: SimulateCommand) -> None:
+    storage, folder = storage_at(settings.output, spark)
+    if any(entry.name in ("log", "truth") for entry in storage.list(folder)):
+        raise SettingsError(
+            f"--output {settings.output} already holds a log. Delete it, or name a new folder."
+        )
+    world = World(**{field.name: getattr(settings, field.name) for field in fields(World)})
+    total, size, repeats, seed = settings.observations, settings.size, settings.repeats, settings.seed
+    # Each batch has its own seed and whole runs of repeats, so the log does not depend on the cluster.
+    per_batch = repeats * max(1, _BATCH_ENTRIES // (size * repeats))
+
+    def rankings(numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for number in (number for batch in numbers for number in batch["id"].to_pylist()):
+            count = min(per_batch, total - number * per_batch)
+            drawn = world.rankings(count, np.random.default_rng([seed, 2, number]), repeats)
+            lists = pa.ListArray.from_arrays(
+                np.arange(0, drawn.size + 1, size, dtype=np.int32), drawn.ravel()
+            )
+            yield pa.record_batch([lists], ["ranking"])
+
+    def truth(starts: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for start in (start for batch in starts for start in batch["id"].to_pylist()):
+            scores = world.scores[start : start + _TRUTH_ROWS]
+            yield pa.record_batch(
+                [pa.array(start + np.arange(len(scores))), pa.array(scores)], ["item", "score"]
+            )
+
+    batches = math.ceil(total / per_batch)
+    files = min(batches, max(classic.cores(spark), math.ceil(batches / _BATCHES_PER_FILE)))
+    log = spark.range(0, batches, 1, files).mapInArrow(rankings, "ranking array<long>")
+    if settings.format == "csv":
+        log = log.select(F.array_join(F.col("ranking").cast("array<string>"), ">").alias("ranking"))
+    log.write.format(settings.format).option("header", True).save(with_scheme(f"{folder}/log"))
+    scores = spark.range(0, world.items, _TRUTH_ROWS, 1).mapInArrow(truth, "item long, score double")
+    scores.write.parquet(with_scheme(f"{folder}/truth"))
