@@ -178,6 +178,7 @@ def test_passwords_and_spark_properties_are_left_out():
         ([0.5, np.nan], ["0.5", "nan"]),
         ([date(2024, 1, 1), date(2024, 1, 2)], ["2024-01-01", "2024-01-02"]),
         ([Decimal("1.5"), Decimal("2.5")], ["1.5", "2.5"]),
+        ([[1, 2], [1, 3]], ["[1, 2]", "[1, 3]"]),
         ([None], ["(no value)"]),
     ],
 )

@@ -69,6 +69,8 @@ def _changes(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     """Where a value differs from the one before. As in Spark's groups, nulls are equal, and so are NaNs."""
     if column.null_count == len(column):
         return np.zeros(len(column) - 1, bool)
+    if pa.types.is_nested(column.type):  # Arrow cannot compare arrays or structs
+        column = pa.chunked_array([[repr(key) for key in column.to_pylist()]])
     before, after = column[:-1], column[1:]
     differs = pc.coalesce(pc.not_equal(before, after), pc.xor(before.is_null(), after.is_null()))
     if pa.types.is_floating(column.type):
