@@ -1,20 +1,27 @@
-"""Seeded trials of the job's estimators, with K items at worth 1 and the rest at 1 - gap."""
+"""Seeded trials of the planner: collect what it advises, and fit with the job's estimators."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.intervals import rank_intervals
 from rankspark.numerics.memory import MemoryFit, Method
 from rankspark.numerics.sampling import World
-from rankspark.numerics.sweeps import Floats
+from rankspark.numerics.sweeps import Floats, Ints
 from rankspark.planning.budget import plan
+from rankspark.planning.followup import advise
 
 METHODS: tuple[Method, ...] = ("rank-centrality", "mle", "counting")
+_ROUNDS = 4
 _TIE = 1e-6
 """Closer scores share a rank, so they do not separate the top from the rest."""
 
 
 class Case(NamedTuple):
+    """`top_k` items at worth 1, and the rest at 1 - gap."""
+
     items: int
     size: int
     top_k: int
@@ -56,3 +63,72 @@ def measured_need(case: Case, method: Method, trials: int) -> float:
         narrowest, average = separations(case, method, round(need), batch)
         need = round(need) * (1 - np.quantile(narrowest, 1 - case.confidence) / average.mean()) ** 2
     return float(need)
+
+
+class FollowUp(NamedTuple):
+    """What came of the advice on one unsettled run."""
+
+    counts_ratio: float
+    """The total need as judged without intervals, over the need as judged with them."""
+    settled_by_third: bool
+    """Once the log has grown to a third of the advised total."""
+    settled_by_advised: bool
+    settled_by_double: bool
+    settled_by_focus: bool
+    """With a third of the advised total, collected in rounds that follow `compare_next`."""
+
+
+def board(rankings: Ints, items: int, method: Method, top_k: int) -> tuple[pa.Table, dict[str, Any]]:
+    """The scores and record of a run with intervals, as far as `advise` reads them."""
+    fit, everyone = MemoryFit(rankings, items, method), Partition.whole(items)
+    errors, order = fit.errors(top_k).centred, np.argsort(-fit.scores)
+    best, worst = rank_intervals(fit.scores, errors, everyone, np.ones(items, bool), 0.95)
+    columns = {
+        "rank": np.arange(1, items + 1),
+        "item": order,
+        "score": fit.scores[order],
+        "observations": np.bincount(rankings.ravel(), minlength=items)[order],
+        "component": np.zeros(items, np.int64),
+        "se": errors[order],
+        "rank_low": best[order],
+        "rank_high": worst[order],
+    }
+    settings = {"top_k": top_k, "confidence": 0.95, "method": method}
+    return pa.table(columns), {"settings": settings, "group_columns": [], "mean_size": rankings.shape[1]}
+
+
+def is_settled(rankings: Ints, items: int, method: Method, top_k: int) -> bool:
+    """Whether every verdict is `in` or `out`."""
+    scores, _ = board(rankings, items, method, top_k)
+    return bool(scores["rank_high"].to_numpy()[:top_k].max() <= top_k)
+
+
+def _focused(world: World, picks: list[Any], count: int, random: np.random.Generator) -> Ints:
+    """Rankings in which half of the seats go to `picks`, and the others to anyone."""
+    keys = random.random((count, world.items))
+    favoured = random.permuted(np.tile(picks, (count, 1)), axis=1)[:, : world.size // 2]
+    np.put_along_axis(keys, favoured, -1, axis=1)
+    sets = np.argsort(keys, axis=1)[:, : world.size]
+    finishes = np.argsort(-world.scores[sets] - random.gumbel(size=sets.shape), axis=1)
+    return np.take_along_axis(sets, finishes, axis=1)
+
+
+def follow_up(world: World, method: Method, observations: int) -> FollowUp | None:
+    """Take the advice with fresh data. None unless it is to grow the log 3 to 30 times."""
+    random = np.random.default_rng([world.seed, observations])
+    log = world.rankings(observations, random)
+    scores, run = board(log, world.items, method, world.top_k)
+    (advice,), (rough,) = advise(scores, run), advise(scores.drop_columns("se"), run)
+    total = observations + (advice.observations or 0)
+    if not 3 * observations < total <= 30 * observations:
+        return None
+
+    grown = np.r_[log, world.rankings(2 * total - observations, random)]
+    for size in np.geomspace(observations, total // 3, _ROUNDS + 1)[1:]:
+        if picks := advise(*board(log, world.items, method, world.top_k))[0].compare_next:
+            log = np.r_[log, _focused(world, picks, round(size) - len(log), random)]
+    logs = (grown[: total // 3], grown[:total], grown, log)
+    return FollowUp(
+        (observations + (rough.observations or 0)) / total,
+        *(is_settled(one, world.items, method, world.top_k) for one in logs),
+    )

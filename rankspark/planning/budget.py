@@ -18,6 +18,8 @@ _NARROWEST_GAP = 0.01
 """Below this, errors are normal, and the need grows with the inverse square of the gap in scores."""
 _WIDEST_GAP = 0.9999
 _LEAST_GAP = 1e-12
+_UPSET_GAP = 0.97
+"""Beyond this, one upset hands Rank Centrality a huge worth. The prior damps that, unlike the model."""
 
 
 @dataclass(frozen=True)
@@ -128,4 +130,6 @@ def describe(plan: Plan) -> str:
     ]
     if _is_one_circle(plan.items, plan.size, plan.method):
         lines.append("Every observation holds all items, so there is only one circle. Try --method mle.")
+    elif plan.method == "rank-centrality" and plan.gap > _UPSET_GAP:
+        lines.append("At so wide a gap this errs high, to outlast single upsets. --method mle needs less.")
     return "\n".join(lines)

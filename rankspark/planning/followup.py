@@ -27,7 +27,7 @@ _LEAST_CLEARANCE = 1e-12
 _CAVEATS = {
     "anchored intervals": "The run's errors are against its anchor; the anchor's share of them is estimated.",
     "counts": "The run has no intervals, so its errors are estimated from the observation counts, as for "
-    "unweighted, well-mixed data. Rank with --intervals for a firmer figure.",
+    "unweighted, well-mixed data, and tend to run low. Rank with --intervals for a firmer figure.",
 }
 
 
@@ -55,8 +55,10 @@ def advise(
     settings = run["settings"]
     wanted = settings["top_k"] if top_k is None else top_k
     level = settings["confidence"] if confidence is None else confidence
-    if (wanted != "all" and wanted < 1) or not 0 < level < 1:
-        raise SettingsError(f"--top-k {wanted} should be at least 1, and --confidence {level} within 0 to 1.")
+    if wanted != "all" and wanted < 1:
+        raise SettingsError(f"--top-k {wanted} should be at least 1.")
+    if not 0 < level < 1:
+        raise SettingsError(f"--confidence {level:g} should lie between 0 and 1, such as 0.95.")
     if not len(scores):
         return []
 
@@ -181,11 +183,13 @@ def describe(advice: list[Advice]) -> str:
         lines.append(f"{label}: {_verdict(one)}" if label else _verdict(one))
         indent = "  " if label else ""
         if one.components > 1:
-            lines.append(f"{indent}First link its {one.components:,} components: their scores do not compare.")
+            lines.append(f"{indent}First link its {one.components:,} components: scores do not compare yet.")
         if one.compare_next:
-            lines.append(f"{indent}Compare next: {', '.join(map(_shown, one.compare_next))}.")
+            names = ", ".join(map(_shown, one.compare_next))
+            lines.append(f"{indent}Compare next, with each other and with the rest: {names}.")
     if any(one.observations for one in shown):
-        lines.append("This assumes more data of the same kind, and that the scores hold. Plan again as it comes.")
+        lines.append("This assumes more data of the same kind, and that the scores hold.")
+        lines.append("A close gap often proves closer, so collect in rounds and plan again after each.")
     if caveat := _CAVEATS.get(advice[0].errors_from):
         lines.append(caveat)
     return "\n".join(lines)
@@ -198,9 +202,10 @@ def _verdict(one: Advice) -> str:
     if one.ranked <= one.top_k:
         return f"Every ranked item is in the top {one.top_k:,}. Give a smaller --top-k to plan for one."
     if one.observations is None:
-        return f"Places {one.top_k:,} and {one.top_k + 1:,} are tied, so there is no telling how much it needs."
+        return f"Places {one.top_k:,} and {one.top_k + 1:,} are tied, so the need cannot be estimated."
     if not one.observations:
-        return f"The top {one.top_k:,} is settled {level}{', on its face' if one.components > 1 else ''}."
+        looks = "looks" if one.components > 1 else "is"
+        return f"The top {one.top_k:,} {looks} settled {level}."
     return (
         f"About {one.observations:,} more observation{'s' * (one.observations > 1)}, "
         f"beside the {one.observed:,} so far, would settle the top {one.top_k:,} {level}."
