@@ -36,7 +36,7 @@ def _draw_neighbours(block: Any, worths: Floats, *, size: int) -> Iterator[Piece
     yield slice(0, size), best.reshape(_NEIGHBOURS, size).T
 
 
-def find_clusters(blocks: Blocks, worths: Floats, components: Partition) -> Partition:
+def find_clusters(blocks: Blocks, worths: Floats, mass: Floats, components: Partition) -> Partition:
     """Merge neighbours until every component is within its limit. Small components keep single items."""
     size, limit = len(worths), cluster_limit(components)
     if components.sizes.max() <= limit:
@@ -47,34 +47,41 @@ def find_clusters(blocks: Blocks, worths: Floats, components: Partition) -> Part
     priorities = drawn.view(np.float64)
     # A slot that only weak links fell into must not count as much as the others.
     votes = np.minimum(1, 30 * priorities[items, slots] / priorities.max(axis=1)[items])
-    graph = sparse.coo_array((votes, (items, drawn[items, slots] & (1 << 31) - 1)), shape=(size, size))
-    return _agglomerate((graph + graph.T).tocoo(), components, limit)
+    strengths = mass[items] * votes / np.bincount(items, votes)[items]
+    graph = sparse.coo_array((strengths, (items, drawn[items, slots] & (1 << 31) - 1)), shape=(size, size))
+    return _agglomerate((graph + graph.T).tocoo(), mass, components, limit)
 
 
-def _agglomerate(graph: sparse.coo_array, components: Partition, limit: int) -> Partition:
+def _agglomerate(graph: sparse.coo_array, mass: Floats, components: Partition, limit: int) -> Partition:
     random = np.random.default_rng(0)
     clusters = Partition(np.arange(len(components.labels)))
     owners = components.labels
     while (crowded := np.bincount(owners)[owners] > limit).any():
         count = len(clusters)
         open_links = (graph.row != graph.col) & crowded[graph.row]
-        first, second, votes = graph.row[open_links], graph.col[open_links], graph.data[open_links]
+        first, second, strengths = graph.row[open_links], graph.col[open_links], graph.data[open_links]
         targets = np.arange(count)
         if len(first):
             # Each cluster picks its closest neighbour, and a coin decides who may move, so no chains form.
-            closeness = votes / clusters.sizes[second] * (1 + 0.1 * random.random(len(votes)))
+            closeness = strengths / clusters.sizes[second] * (1 + 0.1 * random.random(len(first)))
             closest = np.zeros(count)
             np.maximum.at(closest, first, closeness)
             moves = random.random(count) < 0.5
-            picked = (closeness == closest[first]) & moves[first] & ~moves[second]
+            # The loosely held half waits: a weak link inside a cluster is a slow direction left uncorrected.
+            chosen, hold = closeness == closest[first], strengths / mass[first]
+            picked = chosen & (hold >= np.median(hold[chosen])) & moves[first] & ~moves[second]
             targets[first[picked]] = second[picked]
         else:  # the sample fell into more pieces than are allowed
             targets = _pair_up(owners, crowded)
         stays = targets == np.arange(count)
         renamed = (np.cumsum(stays) - 1)[targets]
         shape = (int(stays.sum()),) * 2
-        graph = sparse.csr_array((votes, (renamed[first], renamed[second])), shape).tocoo()
-        clusters, owners = Partition(renamed[clusters.labels]), owners[stays]
+        graph = sparse.csr_array((strengths, (renamed[first], renamed[second])), shape).tocoo()
+        clusters, owners, mass = (
+            Partition(renamed[clusters.labels]),
+            owners[stays],
+            np.bincount(renamed, mass),
+        )
     return clusters
 
 

@@ -81,7 +81,7 @@ class Sandwich:
         if fitted:
             clusters = fitted.clusters
         elif self.model.size <= 1024:
-            clusters = find_clusters(self.model.blocks, self._worths, self.components)
+            clusters = find_clusters(self.model.blocks, self._worths, self._stiffness, self.components)
         else:  # the graph mixes well, so only the components' levels are slow
             clusters = self.components
         return Coarse(self.model, scores, self._stiffness, clusters, self.components)
@@ -115,8 +115,8 @@ class Sandwich:
     def local_influences(self, targets: Ints, groups: Partition) -> tuple[sparse.csr_array, Flags]:
         """Influences on centred scores, as sparse columns, and which of them are accurate.
 
-        In a large graph that mixes well, an item's influence fades within a link or two. So residuals are pushed
-        outwards only where they matter, and each pass touches a sliver of the log.
+        In a large graph that mixes well, an item's influence fades within a link or two. So residuals are
+        pushed outwards only where they matter, and each pass touches a sliver of the log.
         """
         size, columns = self.model.size, np.arange(len(targets))
         inverse = sparse.diags_array(1 / self._stiffness)

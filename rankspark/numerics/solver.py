@@ -25,6 +25,7 @@ _LONGEST_STEP = 4.0
 _STALE_JACOBIAN = 0.7
 _STALE_CLUSTERS = 5.0
 _PLAIN_PASSES = 20
+_MOMENTUM = 0.8
 _SAFETY = 3.0
 
 
@@ -82,7 +83,7 @@ def _imbalance(flows: Flows) -> tuple[Floats, Floats]:
 
 
 class _Stepper:
-    """Turns imbalances into a step: item by item at first, and with a coarse correction once it is called for."""
+    """Turns imbalances into a step: item by item at first, with a coarse correction once that is needed."""
 
     def __init__(self, model: Model, components: Partition) -> None:
         self._model, self._components = model, components
@@ -96,19 +97,19 @@ class _Stepper:
         if not slow:
             return imbalance.clip(-_LONGEST_STEP, _LONGEST_STEP)
         if self.coarse is None or np.abs(scores - self.coarse.scores).max() > _STALE_JACOBIAN:
-            self.coarse = Coarse(self._model, scores, mass, self._clusters(scores), self._components)
+            self.coarse = Coarse(self._model, scores, mass, self._clusters(scores, mass), self._components)
             self.changed = True
         step = self.coarse.step(imbalance, mass)
         if not np.abs(step).max() <= _LONGEST_STEP:
             step, self.changed = self.coarse.step(imbalance, mass, _LONGEST_STEP), True
         return step.clip(-_LONGEST_STEP, _LONGEST_STEP)
 
-    def _clusters(self, scores: Floats) -> Partition:
+    def _clusters(self, scores: Floats, mass: Floats) -> Partition:
         drift = np.inf if self._clustered_at is None else np.abs(scores - self._clustered_at).max()
         if self.coarse and drift < _STALE_CLUSTERS:
             return self.coarse.clusters
         self._clustered_at = scores
-        return find_clusters(self._model.blocks, np.exp(scores), self._components)
+        return find_clusters(self._model.blocks, np.exp(scores), mass, self._components)
 
 
 def solve(
@@ -127,8 +128,9 @@ def solve(
     usable = start is not None and np.abs(start).max() <= _WIDEST_START
     scores = settled(start if start is not None and usable else np.zeros(model.size))
     probe, stepper, mixer = _Probe(components), _Stepper(model, components), Anderson(model.size)
+    concave = isinstance(model, MaximumLikelihood)
     error, shortest, slow = np.inf, np.inf, False
-    origin, uphill = scores, 0.0
+    origin, uphill, run = scores, 0.0, 0
 
     while model.blocks.passes < max_passes:
         flows = model.flows(scores, probe.vector)
@@ -140,7 +142,7 @@ def solve(
         if uphill > 0 and (downhill := (flows.loss - flows.gain) @ (scores - origin)) > uphill:
             # The last move went more than twice as far as the likelihood's peak along it.
             share = max(0.2, uphill / (uphill + downhill))
-            scores, uphill, shortest = origin + share * (scores - origin), share * uphill, 0.0
+            scores, uphill, shortest, run = origin + share * (scores - origin), share * uphill, 0.0, -1
             continue
 
         step = settled(scores + stepper.step(scores, imbalance, mass, slow)) - scores
@@ -152,12 +154,18 @@ def solve(
         move = mixer.mix(scores, step) - scores
         if stepper.coarse and not mixer.remembered and len(stepper.coarse.clusters) < model.size:
             move *= 0.6  # items and clusters both correct some of the same error
+        move *= _LONGEST_STEP / max(np.abs(move).max(), _LONGEST_STEP)
+        # Far from the peak the mixer has no use, and steep ladders have hundreds to go: gather momentum.
+        far = concave and slow and not mixer.remembered and length > _STALE_JACOBIAN
+        run = run + 1 if far and step @ (scores - origin) > 0 else 0
+        if run > 1:
+            move += min(_MOMENTUM, (run - 1) / (run + 3)) * (scores - origin)
         stride = float(np.abs(move).max())
         reach = max(mixer.amplification, 1.0 if slow else 1 / max(probe.gap, 0.1))
         # A score that is held at the limit takes no step, but stays out of balance.
         error = max(_SAFETY * reach * length, stride, float(np.abs(imbalance).max()))
-        origin, scores = scores, settled(scores + move * (_LONGEST_STEP / max(stride, _LONGEST_STEP)))
-        climbing = isinstance(model, MaximumLikelihood) and stride > _STALE_JACOBIAN
+        origin, scores = scores, settled(scores + move)
+        climbing = concave and stride > _STALE_JACOBIAN
         uphill = (flows.gain - flows.loss) @ (scores - origin) if climbing else 0.0
         on_pass(model.blocks.passes, error)
 
