@@ -111,11 +111,11 @@ def test_top_k_and_confidence_override_the_runs():
 
 @pytest.mark.parametrize("method", METHODS[:2])
 def test_the_advised_amount_of_the_same_results_settles_a_run(method):
-    world = World(20, 4, top_k=3, gap=0.4, seed=1)
+    world = World(20, 4, top_k=3, gap=0.4, seed=5)
     rankings = world.rankings(600, np.random.default_rng(0))
     (advice,) = followup.advise(*board(rankings, 20, method, 3))
     growth = 1 + advice.observations / 600
-    assert growth > 2
+    assert 2 < growth < 100  # also bounds the memory used below
     assert is_settled(np.tile(rankings, (int(1.05 * growth) + 1, 1)), 20, method, 3)
     assert not is_settled(np.tile(rankings, (int(0.95 * growth), 1)), 20, method, 3)
 
@@ -135,6 +135,12 @@ def test_a_tie_at_the_boundary_has_no_number():
     assert advice.observations is None
     assert sorted(advice.compare_next) == ["i1", "i2"]
     assert "tied" in followup.describe([advice])
+
+
+def test_a_near_tie_is_called_one():
+    near = followup.advise(table([1.0, 0.001, 0.0, -1.0], se=[0.1] * 4), run())
+    assert "all but tied" in followup.describe(near)
+    assert "tied" not in followup.describe(followup.advise(CLOSE, run()))
 
 
 def test_unranked_items_are_left_out():

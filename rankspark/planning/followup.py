@@ -22,6 +22,7 @@ from rankspark.planning.standings import ErrorSource, Standings, floats
 _MOST_ITEMS = 10
 _MOST_GROUPS = 5
 _LONGEST_NAME = 40
+_HOPELESS_GROWTH = 100
 _HALVINGS = 32
 _LEAST_CLEARANCE = 1e-12
 _CAVEATS = {
@@ -206,9 +207,12 @@ def _verdict(one: Advice) -> str:
     if not one.observations:
         looks = "looks" if one.components > 1 else "is"
         return f"The top {one.top_k:,} {looks} settled {level}."
+    hopeless = one.observations > _HOPELESS_GROWTH * one.observed
     return (
         f"About {one.observations:,} more observation{'s' * (one.observations > 1)}, "
         f"beside the {one.observed:,} so far, would settle the top {one.top_k:,} {level}."
+        + " Its edge is all but tied: another --top-k may need far less."
+        * hopeless
     )
 
 
