@@ -171,9 +171,10 @@ def test_choices_tell_less_than_rankings_and_the_guess_is_marked():
 
 
 def test_an_anchor_does_not_change_the_need():
-    centred = table([2.0, 0.1, -0.1, -2.0], se=[0.1 * 0.75**0.5] * 4)
+    # Near equals, so that equal counts really do mean equal errors.
+    centred = table([0.3, 0.1, -0.1, -0.3], se=[0.1 * 0.75**0.5] * 4)
     anchored = table(
-        [2.1, 0.2, 0.0, -1.9], se=[0.1 * 2**0.5] * 2 + [0.0, 0.1 * 2**0.5], rank_high=[1, 3, 3, 4]
+        [0.4, 0.2, 0.0, -0.2], se=[0.1 * 2**0.5] * 2 + [0.0, 0.1 * 2**0.5], rank_high=[1, 3, 3, 4]
     )
     expected = followup.advise(centred, run())[0].observations
     assert followup.advise(anchored, run(anchor="i2"))[0].observations == pytest.approx(expected, rel=0.1)
