@@ -84,6 +84,11 @@ class Coarse:
             factors = _Factors(self._links, self._tether + np.abs(forces) / longest)
         return imbalance + (factors.solve(forces) - mean)[self.clusters.labels]
 
+    def strain(self, step: Floats) -> float:
+        """The most that a step changes the gap between two linked clusters."""
+        moved, edges = self.clusters.sums(step) / self.clusters.sizes, self._links.tocoo()
+        return float(np.abs(moved[edges.row] - moved[edges.col]).max(initial=0))
+
     def solve_transposed(self, forces: Floats, diagonal: Floats) -> Floats:
         """An approximate solution of Jᵀ x = forces, for each column."""
         summed = self.clusters.sums(forces)

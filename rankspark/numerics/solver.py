@@ -22,10 +22,12 @@ SCORE_LIMIT = 300.0
 """Beyond this, the square of a worth leaves the range of a float."""
 _WIDEST_START = 30.0
 _LONGEST_STEP = 4.0
+_WIDEST_STRAIN = 1.0
 _STALE_JACOBIAN = 0.7
 _STALE_CLUSTERS = 5.0
 _PLAIN_PASSES = 20
 _MOMENTUM = 0.8
+_ROUNDING = 2e-16
 _SAFETY = 3.0
 
 
@@ -77,6 +79,8 @@ def _imbalance(flows: Flows) -> tuple[Floats, Floats]:
     """log(gain / loss), and the mass that turns it into gain - loss: their logarithmic mean."""
     gain, loss = flows.gain + 1e-300, flows.loss + 1e-300
     imbalance = np.log(gain) - np.log(loss)
+    close = np.abs(imbalance) < 1e-3  # there, the difference of two logarithms has lost digits
+    imbalance[close] = np.log1p((gain - loss)[close] / loss[close])
     mass = (gain + loss) / 2
     np.divide(gain - loss, imbalance, out=mass, where=np.abs(imbalance) > 1e-5)
     return imbalance, mass
@@ -100,9 +104,25 @@ class _Stepper:
             self.coarse = Coarse(self._model, scores, mass, self._clusters(scores, mass), self._components)
             self.changed = True
         step = self.coarse.step(imbalance, mass)
-        if not np.abs(step).max() <= _LONGEST_STEP:
-            step, self.changed = self.coarse.step(imbalance, mass, _LONGEST_STEP), True
-        return step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        length = np.abs(step).max()
+        if length <= _LONGEST_STEP:
+            return step
+        self.changed = True
+        if not self._model.prior and length < np.inf:  # only gaps matter, so a ladder may stretch far at once
+            share = min(
+                _WIDEST_STRAIN / max(self.coarse.strain(step), _WIDEST_STRAIN), _WIDEST_START / length
+            )
+            if share * length > _LONGEST_STEP:
+                return share * step
+        return self.coarse.step(imbalance, mass, _LONGEST_STEP).clip(-_LONGEST_STEP, _LONGEST_STEP)
+
+    def blur(self, mass: Floats) -> float:
+        """How far rounding in the flows can move a score. Across very weak links, that is far."""
+        if self.coarse is None:
+            return 0.0
+        noise = _ROUNDING * np.random.default_rng(0).standard_normal(len(mass))
+        noise -= self._components.spread(self._components.sums(noise * mass) / self._components.sums(mass))
+        return float(np.abs(self._components.centred(self.coarse.step(noise, mass))).max())
 
     def _clusters(self, scores: Floats, mass: Floats) -> Partition:
         drift = np.inf if self._clustered_at is None else np.abs(scores - self._clustered_at).max()
@@ -130,7 +150,7 @@ def solve(
     probe, stepper, mixer = _Probe(components), _Stepper(model, components), Anderson(model.size)
     concave = isinstance(model, MaximumLikelihood)
     error, shortest, slow = np.inf, np.inf, False
-    origin, uphill, run = scores, 0.0, 0
+    origin, uphill, run, mass = scores, 0.0, 0, np.ones(model.size)
 
     while model.blocks.passes < max_passes:
         flows = model.flows(scores, probe.vector)
@@ -154,7 +174,7 @@ def solve(
         move = mixer.mix(scores, step) - scores
         if stepper.coarse and not mixer.remembered and len(stepper.coarse.clusters) < model.size:
             move *= 0.6  # items and clusters both correct some of the same error
-        move *= _LONGEST_STEP / max(np.abs(move).max(), _LONGEST_STEP)
+        move /= max(1, np.abs(move).max() / max(length, _LONGEST_STEP))
         # Far from the peak the mixer has no use, and steep ladders have hundreds to go: gather momentum.
         far = concave and slow and not mixer.remembered and length > _STALE_JACOBIAN
         run = run + 1 if far and step @ (scores - origin) > 0 else 0
@@ -171,10 +191,11 @@ def solve(
 
         measured = probe.vector is None and (mixer.remembered > 0 or length < 1e-13)
         if measured and error <= tolerance and model.blocks.passes <= max_passes:
-            return _described(
-                model, components, Solution(scores, error, probe.gap, coarse=stepper.coarse), mass
-            )
-    raise ConvergenceError(_advice(scores, error, tolerance, max_passes))
+            if stepper.blur(mass) > tolerance:
+                break
+            found = Solution(scores, error, probe.gap, coarse=stepper.coarse)
+            return _described(model, components, found, mass)
+    raise ConvergenceError(_advice(scores, error, stepper.blur(mass), tolerance, max_passes))
 
 
 def _described(model: Model, components: Partition, found: Solution, mass: Floats) -> Solution:
@@ -189,10 +210,16 @@ def _described(model: Model, components: Partition, found: Solution, mass: Float
     return Solution(found.scores, found.error, gap, float(share), found.coarse)
 
 
-def _advice(scores: Floats, error: float, tolerance: float, max_passes: int) -> str:
+def _advice(scores: Floats, error: float, blur: float, tolerance: float, max_passes: int) -> str:
     failure = f"The fit did not converge within --max-passes {max_passes}"
     if np.abs(scores).max() > SCORE_LIMIT - _LONGEST_STEP:
         return f"{failure}: some scores lie beyond ±{SCORE_LIMIT:.0f}. Raise --prior to hold them in."
+    if blur > tolerance:
+        return (
+            f"The fit cannot reach --tolerance {tolerance:g}: some items are so weakly linked to the rest "
+            f"that rounding moves their scores by about {blur:.0e}.\n"
+            "Nothing was published. Raise --prior or --tolerance."
+        )
     state = "its error is not yet known"
     if tolerance < error < np.inf:
         state = f"its estimated error is {error:.1e}, above --tolerance {tolerance:g}"
