@@ -11,6 +11,8 @@ PADDING = " \t\r\n\u00a0\u3000\ufeff"
 UNDECODABLE = "\ufffd"
 UNRANKED = float("inf")
 
+_DIGITS = r"^\d{1,20}$"
+_THOUSANDS_GAP = r"(?<=\d)[ \u00a0\u202f'](?=\d{3}(?!\d))"
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
 _COMMA_DECIMALS = r"^[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d{1,2})?$"
 _COMMA_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
@@ -46,33 +48,29 @@ def is_one_of(written: Column, labels: Iterable[str]) -> Column:
 
 
 def number(cell: Cell, decimal: Column) -> Column:
-    """A finite number. `decimal` is "comma", "point" or null, and settles 1,234 and 1.234."""
+    """A finite number. `decimal` is "comma", "point", "unknown" or null, and settles 1,234 and 1.234."""
     if isinstance(cell.kind, T.NumericType | T.BooleanType):
         value = cell.value.cast("double")
         return F.when(F.abs(value) < 1e100, value)
-    written = F.translate(trimmed(cell.value.cast("string")), "\u2212", "-")
-    grouped = written.rlike(_COMMA_THOUSANDS)
+    written = F.regexp_replace(F.translate(text(cell), "\u2212", "-"), _THOUSANDS_GAP, "")
+    grouped, comma_decimals = written.rlike(_COMMA_THOUSANDS), written.rlike(_COMMA_DECIMALS)
+    by_comma = decimal == "comma"
     standard = (
-        F.when((decimal == "comma") & written.rlike(_POINT_THOUSANDS), F.translate(written, ".", ""))
+        F.when(
+            decimal.isin("comma", "unknown") & written.rlike(_POINT_THOUSANDS),
+            F.when(by_comma, F.translate(written, ".", "")),
+        )
         .when(written.rlike(_PLAIN), written)
-        .when(
-            written.rlike(_COMMA_DECIMALS) & (~grouped | (decimal == "comma")),
-            F.translate(written, ",.", "."),
-        )
-        .when(
-            grouped & (~written.rlike(_COMMA_DECIMALS) | (decimal == "point")), F.translate(written, ",", "")
-        )
-        .when(
-            written.rlike(r"^[+-]?\d{1,3}([ \u00a0\u202f']\d{3})+$"),
-            F.translate(written, " \u00a0\u202f'", ""),
-        )
+        .when(comma_decimals & (~grouped | by_comma), F.translate(written, ",.", "."))
+        .when(grouped & (~comma_decimals | (decimal == "point")), F.translate(written, ",", ""))
     )
-    return standard.cast("double")
+    return F.when(cell.value.rlike(_DIGITS), cell.value).otherwise(standard).cast("double")
 
 
 def number_fault(written: Column, otherwise: str) -> Column:
     """The reason to give for text that `number` could not read."""
-    return F.when(written.rlike(_COMMA_THOUSANDS), "ambiguous_number").otherwise(otherwise)
+    unclear = written.rlike(f"{_COMMA_THOUSANDS}|{_POINT_THOUSANDS}")
+    return F.when(unclear, "ambiguous_number").otherwise(otherwise)
 
 
 def place(cell: Cell, decimal: Column) -> Column:

@@ -11,12 +11,12 @@ from rankspark.settings.ranking import SHAPES, LogSettings
 _EXTRAS = ("count", "weight", "time", "group_by")
 _NUMBERS = ("place", "points", "left_points", "right_points", "item_columns", "count", "weight")
 _USUAL_NAMES = {"left": ("left", "model_a"), "right": ("right", "model_b"), "outcome": ("winner", "outcome")}
-_NUMBERED_PLACE = re.compile(r"rank[ _]?(\d+)")
+_NUMBERED_PLACE = re.compile(r"rank_?(\d+)")
 
 
 def plain(name: str) -> str:
-    """A column's name without its case and padding."""
-    return name.replace("\ufeff", "").strip().casefold()
+    """A column's name without its case and padding, and with Left Points as left_points."""
+    return "_".join(name.replace("\ufeff", "").split()).casefold()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
+from itertools import islice, product
 from operator import and_, or_
 
 from pyspark.sql import Column, DataFrameReader
@@ -16,7 +16,7 @@ from rankspark.errors import InputError
 from rankspark.ingest.cells import PADDING, trimmed
 from rankspark.ingest.columns import Layout
 from rankspark.ingest.rows import DECIMAL, FAULT, LINES, RAW
-from rankspark.ingest.scan import Scan
+from rankspark.ingest.scan import Scan, line_end
 
 _DELIMITERS = ",\t;| "
 _TITLE_ROWS = 30
@@ -37,6 +37,10 @@ def _records(head: str, delimiter: str) -> list[list[str]]:
     return records
 
 
+def _is_regular(records: list[list[str]]) -> bool:
+    return len({len(record) for record in records[:5] if record}) == 1
+
+
 def _decimal_mark(numbers: list[str]) -> str | None:
     """The mark that some number proves: 2,5 and 0,125 do, and 1,234 does not."""
     proven = [
@@ -52,9 +56,11 @@ class Delimited:
     """What files must share to be read together."""
 
     delimiter: str
+    line_end: str
     names: tuple[str, ...]
     titles: tuple[tuple[str, ...], ...]
     decimal: str | None
+    """A file with semicolons and no telling number has "unknown": there, 1.234 may well be thousands."""
     ragged: bool
     """Rows may stop early, as ballots do."""
 
@@ -64,35 +70,31 @@ class Delimited:
     ) -> "Delimited":
         """The header is the first row that, under some delimiter, has the columns of a log."""
         tables = {candidate: _records(head, candidate) for candidate in delimiter or _DELIMITERS}
-        failures = []
-        for row in range(_TITLE_ROWS):
-            for candidate, records in tables.items():
-                if row >= len(records) or not records[row]:
-                    continue
-                names = records[row]
-                try:
-                    layout = layout_of(names)
-                except InputError as failure:
-                    failures.append((candidate != " " and len(names), -row, failure))
-                    continue
-                # A title such as "Final ranking" is no header, though a space splits it into column names.
-                if (
-                    candidate == " "
-                    and not delimiter
-                    and any(len(r) not in (0, len(names)) for r in records[row : row + 3])
-                ):
-                    continue
-                if len(names) == 1 and any(
-                    len(r) > 1 and r[0] == names[0] for r in records[row + 1 : _TITLE_ROWS]
-                ):
-                    continue
-                numeric = [position for position, name in enumerate(names) if name in layout.numeric]
-                numbers = [record[at] for record in records[row + 1 :] for at in numeric if at < len(record)]
-                titles = tuple(tuple(record) for record in records[:row] if record)
-                return cls(candidate, tuple(names), titles, _decimal_mark(numbers), layout.is_wide)
+        failures, lone = [], None
+        for row, (candidate, records) in product(range(_TITLE_ROWS), tables.items()):
+            if row >= len(records) or not (names := records[row]):
+                continue
+            # Spaces split any title or name, so they only count if they split the next rows alike.
+            if candidate == " " and not delimiter and not _is_regular(records[row:]):
+                continue
+            try:
+                layout = layout_of(names)
+            except InputError as failure:
+                failures.append((len(names) > 1 and candidate != " ", len(names), -row, failure))
+                continue
+            numeric = [position for position, name in enumerate(names) if name in layout.numeric]
+            numbers = [record[at] for record in records[row + 1 :] for at in numeric if at < len(record)]
+            decimal = _decimal_mark(numbers) or ("unknown" if candidate == ";" else None)
+            titles = tuple(tuple(record) for record in records[:row] if record)
+            found = cls(candidate, line_end(head), tuple(names), titles, decimal, layout.is_wide)
+            if len(names) > 1:
+                return found
+            lone = lone or found  # "Ranking" may be a title, with the header still to come
+        if lone:
+            return lone
         if not failures:
             raise InputError("no header row was found. The first row should name the columns.")
-        raise max(failures, key=lambda failure: failure[:2])[2]
+        raise max(failures, key=lambda failure: failure[:3])[3]
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
         width = len(self.names)
@@ -100,19 +102,22 @@ class Delimited:
             "sep": self.delimiter.replace("\\", "\\\\"),
             "escape": '"',
             "ignoreLeadingWhiteSpace": "true",
+            "ignoreTrailingWhiteSpace": "true",
         }
-        options["ignoreTrailingWhiteSpace"] = "true"
         schema = ", ".join(f"_c{position} string" for position in range(width)) + f", {RAW} string"
         # Without multiLine, the two halves of a quoted line break could each pass for a row.
         reader = reader.format("csv").schema(schema).options(**options, multiLine=True, encoding=encoding)
         reader = reader.options(header=True, columnNameOfCorruptRecord=RAW, maxColumns=max(20_480, 2 * width))
+        reader = reader.option("lineSep", self.line_end)
         cells = [F.col(f"_c{position}") for position in range(width)]
         everything = F.concat_ws("", *cells)
 
         spare = [f"s{position}" for position in range(width + _SPARE_CELLS)]
-        reread = F.from_csv(F.col(RAW), ", ".join(f"{name} string" for name in spare), options)
+        reread = F.from_csv(
+            F.btrim(F.col(RAW), F.lit("\r\n")), ", ".join(f"{name} string" for name in spare), options
+        )
         too_long = F.to_json(reread).rlike(rf'"({"|".join(spare[width:])})":"[^"]')
-        malformed = F.col(RAW).isNotNull() & (too_long | (F.lit(not self.ragged) & self._too_short(width)))
+        is_uneven = F.col(RAW).isNotNull()
 
         # An open quote swallows the following rows into one cell, where they still look like rows.
         other = f"[^\\n\\x{{{ord(self.delimiter):x}}}]*+"
@@ -122,8 +127,9 @@ class Delimited:
         )
         fault = (
             F.when(swallowed, "open_quote")
-            .when(malformed, "malformed")
+            .when(is_uneven & too_long, "malformed")
             .when(trimmed(everything) == "", "empty_row")
+            .when(is_uneven & F.lit(not self.ragged) & self._too_short(width), "malformed")
         )
         return Scan(
             reader,
@@ -134,7 +140,7 @@ class Delimited:
                 LINES: F.when(swallowed, F.size(F.split(trimmed(everything), "\n")).cast("long")),
                 DECIMAL: F.lit(self.decimal).cast("string"),
             },
-            is_data=~reduce(or_, (_matches(cells, record) for record in (*self.titles[1:], self.names))),
+            is_data=~reduce(or_, (_matches(cells, record) for record in (*self.titles, self.names))),
         )
 
     def _too_short(self, width: int) -> Column:

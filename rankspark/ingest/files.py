@@ -88,8 +88,9 @@ def _format_of(entry: Entry, chosen: str | None) -> str:
         if re.search(rf"\.({endings}){_COMPRESSIONS}", entry.name, re.IGNORECASE):
             return name
     raise InputError(
-        f"{entry.path}: its name does not tell its format. Add --format if it is Parquet, ORC, CSV, JSON or\n"
-        "PrefLib. Unpack archives and save spreadsheets as CSV first, or leave it out with a glob like '*.csv'."
+        f"{entry.path}: its name does not tell its format. "
+        "Add --format if it is Parquet, ORC, CSV, JSON or PrefLib.\n"
+        "Unpack archives and save spreadsheets as CSV first, or leave it out with a glob like '*.csv'."
     )
 
 

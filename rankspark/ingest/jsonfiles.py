@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays. Keys come from each file's head, since inferring them would read it all twice."""
+"""JSON Lines and JSON arrays. Keys come from each file's head: inferring them would read it all twice."""
 
 import json
 import re
@@ -17,6 +17,8 @@ from rankspark.ingest.rows import FAULT, LINES, RAW, quoted
 from rankspark.ingest.scan import Scan
 
 _SPARE_PLACES = 100
+_FIRST_PLACE = re.compile(r"(rank[ _]?)1", re.IGNORECASE)
+_TIER_AS_ID = r'(^|\n)\[(".*"|[\d,]+)\](\n|$)'
 
 
 def _array_elements(head: str) -> Iterator[Any]:
@@ -28,64 +30,78 @@ def _array_elements(head: str) -> Iterator[Any]:
 
 
 def _lines(head: str) -> Iterator[Any]:
-    for line in head.split("\n"):
+    for line in re.split("[\r\n]", head):
         with suppress(json.JSONDecodeError):  # Spark will reject it
             yield json.loads(line)
 
 
-def _depth(value: Any) -> int:
-    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+def _kind(value: Any) -> str:
+    if isinstance(value, list):
+        inner = set(map(_kind, value))
+        return "object" if "object" in inner else "tiers" if inner - {"text"} else "list"
+    return "object" if isinstance(value, dict) else "text"
+
+
+def _has_second_array(head: str) -> bool:
+    """Spark would read the first, and ignore the rest."""
+    with suppress(json.JSONDecodeError):
+        return "{" in head[json.JSONDecoder().raw_decode(head, head.index("["))[1] :]
+    return False
 
 
 @dataclass(frozen=True)
 class Json:
-    """What files must share to be read together. Values are read as text, or as arrays of it."""
+    """What files must share to be read together."""
 
     is_array: bool
-    depths: tuple[tuple[str, int], ...]
+    keys: tuple[str, ...]
+    lists: frozenset[str]
+    """Keys that are read as arrays of text. Others are read as text, which the shapes can parse as a list."""
+    ranking: str | None
 
     @classmethod
     def sniff(cls, head: str, layout_of: Callable[[Sequence[str]], Layout]) -> "Json | None":
         if re.fullmatch(r"\s*\[\s*\]\s*", head):
             return None
         is_array = bool(re.match(r"\s*\[", head))
-        seen: dict[str, set[int]] = {}
+        seen: dict[str, set[str]] = {}
         for record in _array_elements(head) if is_array else _lines(head):
             for key, value in record.items() if isinstance(record, dict) else ():
-                seen.setdefault(key, set()).update([] if value is None else [_depth(value)])
-        if not seen:
-            raise InputError(
-                "it holds no JSON objects. Give one object on each line, or one array of objects."
-            )
-        if layout_of(list({plain(key): key for key in seen}.values())).shape == ("place_columns",):
-            for key in list(seen):  # longer ballots may come after the head
-                if (first := re.fullmatch(r"(?i)(rank[ _]?)1", key)) is not None:
-                    seen |= {f"{first[1]}{place}": {0} for place in range(1, _SPARE_PLACES)}
-        # A key whose values differ in depth is read as text, which the shapes can still parse as a list.
-        return cls(is_array, tuple(sorted((key, min(depths, default=0)) for key, depths in seen.items())))
+                seen.setdefault(key, set()).update([] if value is None else [_kind(value)])
+        if not seen or (is_array and _has_second_array(head)):
+            raise InputError("it should hold one JSON object on each line, or one array of objects.")
+        keys = {plain(key): key for key in seen}
+        layout = layout_of(list(keys.values()))
+        for key, kinds in seen.items():
+            if (kept := keys[plain(key)]) in layout.used and kept != key:
+                raise InputError(f"the keys {key!r} and {kept!r} differ only in case or padding. Use one.")
+            if key in layout.used and "object" in kinds:
+                raise InputError(f"{key!r} holds objects, where ids or numbers are needed. Flatten it first.")
+        if layout.shape == ("place_columns",) and (first := _FIRST_PLACE.fullmatch(layout.used[0])):
+            spare = (f"{first[1]}{place}" for place in range(2, _SPARE_PLACES))
+            keys = {plain(key): key for key in spare} | keys  # longer ballots may come after the head
+        lists = frozenset(key for key in keys.values() if seen.get(key) == {"list"})
+        return cls(is_array, tuple(sorted(keys.values())), lists, layout.columns.get("ranking", [None])[0])
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
-        spellings: dict[str, list[str]] = {}
-        for key, _ in self.depths:
-            spellings.setdefault(plain(key), []).append(key)
-        if clash := next((keys for keys in spellings.values() if len(keys) > 1), None):
-            raise InputError(
-                f"The keys {clash[0]!r} and {clash[1]!r} differ only in case or padding. Use one."
-            )
-        fields = [T.StructField(key, _text_type(depth)) for key, depth in self.depths]
+        if encoding.startswith(("utf-16", "utf-32")) and not self.is_array:
+            raise InputError(f"Spark cannot split JSON Lines in {encoding}. Save the files as UTF-8.")
+        fields = [
+            T.StructField(key, T.ArrayType(T.StringType()) if key in self.lists else T.StringType())
+            for key in self.keys
+        ]
         reader = reader.format("json").schema(T.StructType([*fields, T.StructField(RAW, T.StringType())]))
         reader = reader.options(multiLine=self.is_array, columnNameOfCorruptRecord=RAW)
         if encoding != "utf-8":
             reader = reader.options(encoding=encoding, **({} if self.is_array else {"lineSep": "\n"}))
         broken = F.col(RAW).isNotNull()
-        fault = F.when(F.col(RAW).contains("\ufffd"), "undecodable").when(broken, "malformed")
+        # The raw line keeps its bytes. Unlike `contains`, a pattern decodes them first.
+        fault = F.when(F.col(RAW).rlike("\ufffd"), "undecodable").when(broken, "malformed")
+        if self.ranking in self.lists:  # Spark gives a list within a list of text as its JSON
+            fault = fault.when(F.concat_ws("\n", quoted(self.ranking)).rlike(_TIER_AS_ID), "late_tie")
         notes = {FAULT: fault, RAW: F.substring(RAW, 1, 10_000)}
         if self.is_array:  # one fault loses the whole array, so it weighs as much as its objects
             notes[LINES] = F.when(
                 broken, F.greatest(F.lit(1), F.regexp_count(RAW, F.lit(r"\{"))).cast("long")
             )
-        return Scan(reader, {key: quoted(key) for key, _ in self.depths}, notes)
-
-
-def _text_type(depth: int) -> T.DataType:
-    return T.ArrayType(_text_type(depth - 1)) if depth else T.StringType()
+        return Scan(reader, {key: quoted(key) for key in self.keys}, notes)

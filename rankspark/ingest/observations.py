@@ -203,7 +203,9 @@ def _with_unlisted(frame: DataFrame, known_items: Sequence[str]) -> DataFrame:
     """Append, unranked, every other item of the observation's group."""
     grouped = "group" in frame.columns
     board = F.to_json("group") if grouped else F.lit("")
-    listed = frame.where("reason IS NULL").select(board.alias("board"), F.explode("items").alias("item"))
+    # A filter before the explode would be pushed down to the scan, copying every check into itself.
+    items = F.explode_outer(F.expr("if(reason IS NULL, items, NULL)"))
+    listed = frame.select(board.alias("board"), items.alias("item")).where("item IS NOT NULL")
     if known_items:
         known = frame.sparkSession.createDataFrame([(item,) for item in known_items], "item string")
         listed = listed.union(listed.select("board").distinct().crossJoin(known))

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from rankspark.errors import InputError
 from rankspark.ingest.cells import trimmed
 from rankspark.ingest.rows import FAULT, RAW
-from rankspark.ingest.scan import Scan
+from rankspark.ingest.scan import Scan, line_end
 
 _TIER = r"(?:\d{1,9}|\{(?:\d{1,9}(?:,\d{1,9})*+)?\})"
 _ORDER = rf"^\d+[:,](?:{_TIER}(?:,{_TIER})*+)?$"
@@ -20,13 +20,14 @@ _ORDER = rf"^\d+[:,](?:{_TIER}(?:,{_TIER})*+)?$"
 @dataclass(frozen=True)
 class PrefLib:
     names: tuple[tuple[int, str], ...]
+    line_end: str
     header_lines: int
     """Of the old format, whose header can look like orders. Today's header lines start with #."""
 
     @classmethod
     def sniff(cls, head: str, is_whole: bool) -> "PrefLib | None":
         """None if the head ends before the header does."""
-        lines = [line.strip() for line in head.splitlines() if line.strip()]
+        lines = [line.strip() for line in head.split(line_end(head)) if line.strip()]
         if lines[0].isdigit():
             header_lines = int(lines[0]) + 2
             if len(lines) <= header_lines and not is_whole:
@@ -45,11 +46,11 @@ class PrefLib:
             (at, name if name and repeats[name] == 1 else f"{name} #{at}".strip())
             for at, name in names.items()
         )
-        return cls(tuple(unique), header_lines)
+        return cls(tuple(unique), line_end(head), header_lines)
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
         # Unlike the text reader, this one decodes. With a delimiter that never occurs, a line is one cell.
-        reader = reader.format("csv").schema("line string")
+        reader = reader.format("csv").schema("line string").option("lineSep", self.line_end)
         reader = reader.options(
             sep="\x01", quote="", multiLine=True, encoding=encoding, ignoreLeadingWhiteSpace=False
         )

@@ -24,6 +24,10 @@ REJECTED = {
     "missing_item": ("lack an item", "Fill it in, or leave such rows out with --where."),
     "missing_event": ("lack an event", "Every row of a long log needs its --event columns filled in."),
     "not_a_list": ("hold no list", 'Write a list as an array, or as text such as ["a", "b"].'),
+    "late_tie": (
+        "hold a tie, in a JSON file whose first megabyte has none",
+        "Move one such row to the top of the file.",
+    ),
     "not_offered": ("choose an item that was not on offer", "Add --absent {values} if it means no choice."),
     "bad_place": (
         "have a place that is not a number",
@@ -46,12 +50,15 @@ REJECTED = {
         "Say which it is with --left-wins, --right-wins or --ties.",
     ),
     "ambiguous_number": (
-        "have a number whose comma may mark decimals or thousands",
+        "have a number whose comma or point may mark decimals or thousands",
         "Add --decimal comma or --decimal point.",
     ),
     "bad_count": ("have a count that is not a whole number, 0 or more", "Use --weight for fractions."),
     "bad_weight": ("have a weight that is not a number, 0 or more", "Mend them, or drop them with --where."),
-    "bad_time": ("have a time that cannot be read", "Give its pattern, as in --time-format dd/MM/yyyy."),
+    "bad_time": (
+        "have a time that cannot be read",
+        "Give its pattern, as in --time-format dd/MM/yy; or --time-format excel for serial numbers.",
+    ),
     "ambiguous_time": (
         "have a date whose day and month could be either way round",
         "Add --time-format dd/MM/yyyy or --time-format MM/dd/yyyy.",

@@ -1,8 +1,14 @@
 """What the readers of text formats share."""
 
+import re
 from dataclasses import dataclass, field
 
 from pyspark.sql import Column, DataFrameReader
+
+
+def line_end(head: str) -> str:
+    """Left to itself, Spark misreads LF after CRLF. Told LF, it reads both, and the CR is trimmed."""
+    return "\r" if re.match(r"[^\r\n]*\r+[^\r\n]", head) else "\n"
 
 
 @dataclass(frozen=True)

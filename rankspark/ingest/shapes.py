@@ -56,6 +56,10 @@ def _written_list(written: Column) -> Column:
     return F.when(written.startswith("["), F.from_json(written, "array<string>"))
 
 
+def _as_tier(written: Column) -> Column:
+    return F.coalesce(_written_list(written), F.array(written))
+
+
 def _has_gap(ids: str) -> Check:
     return F.expr(f"size(array_compact({ids})) < size({ids})"), "missing_item", None
 
@@ -70,10 +74,10 @@ def _ranking(rows: Rows) -> None:
         tiers = cell.value
         if not isinstance(cell.kind, T.ArrayType):
             kind, read, written = T.StringType(), _as_text, cells.text(cell)
+            is_chain = ~written.rlike(r"^(\[[^>]*)?$")  # not empty, and not a list that failed to parse
             tiers = F.coalesce(
-                F.when(written.startswith("[["), F.from_json(written, "array<array<string>>")),
-                F.transform(_written_list(written), lambda item: F.array(item)),
-                F.when(written != "", F.transform(F.split(written, ">"), lambda tier: F.split(tier, "="))),
+                F.transform(_written_list(written), _as_tier),
+                F.when(is_chain, F.transform(F.split(written, ">"), lambda tier: F.split(tier, "="))),
             )
         rows.add(tiers=F.transform(tiers, lambda tier: _ids(rows, tier, kind, read)))
         places = "flatten(transform(tiers, (tier, i) -> array_repeat(cast(i AS double), size(tier))))"

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from rankspark.errors import InputError
+from rankspark.ingest.cells import Cell, text
 from rankspark.ingest.columns import Layout, find_layout, plain
 from rankspark.ingest.delimited import Delimited
 from rankspark.ingest.files import LogFile
@@ -80,7 +81,9 @@ class FileReader:
             if not head.strip():
                 return None
             if file.format == "csv":
-                return Delimited.sniff(head, self.settings.delimiter, layout_of)
+                # A number that is cut short, as 1,234 to 1,2, would prove the wrong decimal mark.
+                whole_lines = head if is_whole else head.rpartition("\n")[0] or head
+                return Delimited.sniff(whole_lines, self.settings.delimiter, layout_of)
             if file.format == "json":
                 return Json.sniff(head, layout_of)
             while (dialect := PrefLib.sniff(head, is_whole)) is None:
@@ -142,9 +145,8 @@ def stacked(frames: Sequence[DataFrame]) -> DataFrame:
         for field in frame.schema:
             column, rivals = quoted(field.name), kinds[plain(field.name)]
             if len(rivals) > 1 and not all(isinstance(kind, T.NumericType) for kind in rivals):
-                column = (
-                    F.to_json(column) if isinstance(field.dataType, T.ArrayType) else column.cast("string")
-                )
+                is_list = isinstance(field.dataType, T.ArrayType)
+                column = F.to_json(column) if is_list else text(Cell(column, field.dataType))
             columns.append(column.alias(names[plain(field.name)]))
         return frame.select(columns)
 

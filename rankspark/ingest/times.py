@@ -10,14 +10,15 @@ from rankspark.ingest import cells
 from rankspark.settings.base import DAY
 
 _EXCEL_EPOCH_DAYS = 25_569
-_STRFTIME = {"Y": "yyyy", "y": "yy", "m": "M", "d": "d", "H": "H", "I": "h", "M": "mm", "S": "ss", "p": "a"}
-_STRFTIME |= {"b": "MMM", "B": "MMMM", "f": "SSSSSS", "z": "XX"}
+_STRFTIME = {"Y": "yyyy", "y": "yy", "m": "MM", "d": "dd", "H": "HH", "I": "hh", "M": "mm", "S": "ss"}
+_STRFTIME |= {"p": "a", "b": "MMM", "B": "MMMM", "f": "SSSSSS", "z": "XX"}
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 
 # Each step is a column, so that it is computed once. The text is brought to ISO 8601, which Spark casts.
 _SPELLINGS = (
     {
-        "_day": r"regexp_replace(lower(_when), r'^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |[t, ]+\d\d?:\d\d.*$', '')",
+        "_day": r"""regexp_replace(
+            lower(_when), r'^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |[t, ]+\d\d?:\d\d.*$', '')""",
         "_clock": r"regexp_extract(_when, r'(?i)[T ](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)', 1)",
         "_after": r"trim(regexp_extract(_when, r'(?i)[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(.*)$', 1))",
     },
@@ -41,20 +42,31 @@ _SPELLINGS = (
             WHEN _day RLIKE r'^[12]\d{3}$' THEN concat(_day, '-01-01')
             WHEN size(_parts) != 3 OR NOT _parts[2] RLIKE r'^\d{4}$' THEN NULL
             WHEN _month > 0 THEN concat_ws('-', _parts[2], _month, _parts[if(_day RLIKE r'^\d', 0, 1)])
-            WHEN try_cast(_parts[0] AS int) > 12 OR _parts[0] = _parts[1] THEN array_join(reverse(_parts), '-')
+            WHEN try_cast(_parts[0] AS int) > 12 OR _parts[0] = _parts[1]
+                THEN array_join(reverse(_parts), '-')
             WHEN try_cast(_parts[1] AS int) > 12 THEN concat_ws('-', _parts[2], _parts[0], _parts[1]) END""",
         "_clock": "if(_clock RLIKE ':.*:', _clock, concat(_clock, ':00'))",
     },
     {
         # The digits tell seconds from milli-, micro- and nanoseconds for any time since 1973.
+        # But 202401151030 is more likely a date and a clock than a time in 1976.
         "time": r"""CASE
+            WHEN _when RLIKE r'^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d$' THEN NULL
             WHEN _when RLIKE r'^\d{9,10}(\.\d+)?$' THEN cast(cast(_when AS decimal(20, 6)) * 1000000 AS long)
             WHEN _when RLIKE r'^\d{12,13}$' THEN cast(_when AS long) * 1000
             WHEN _when RLIKE r'^\d{15,16}$' THEN cast(_when AS long)
             WHEN _when RLIKE r'^\d{18,19}$' THEN try_cast(_when AS long) div 1000
-            ELSE unix_micros(try_cast(concat(_date, 'T', _clock, if(_zone = '', 'Z', _zone)) AS timestamp)) END"""
+            ELSE unix_micros(
+                try_cast(concat(_date, 'T', _clock, if(_zone = '', 'Z', _zone)) AS timestamp)) END"""
     },
 )
+
+
+def _spark_pattern(pattern: str) -> str:
+    if "%" in pattern:
+        pattern = re.sub(r"(?<!%)[A-Za-z]+", r"'\g<0>'", pattern)
+        pattern = re.sub(r"%(.)", lambda code: _STRFTIME.get(code[1], code[0]), pattern)
+    return re.sub(r"(?<![A-Za-z])([dMHh])\1(?![A-Za-z])", r"\1", pattern)  # so that dd takes 5 as well as 05
 
 
 def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None) -> DataFrame:
@@ -77,8 +89,7 @@ def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None) -> DataFra
         )
     written = cells.text(cell)
     if pattern:
-        pattern = re.sub(r"%(.)", lambda code: _STRFTIME.get(code[1], code[0]), pattern)
-        pattern = re.sub(r"(?<![dM])(d|M)\1(?=[-/. ])", r"\1", pattern)  # so that dd takes 5 as well as 05
+        pattern = _spark_pattern(pattern)
         if not re.search("[XxZzVO]", re.sub("'[^']*'", "", pattern)):
             written, pattern = F.concat(written, F.lit(" Z")), pattern + " X"
         return rows.withColumn("time", F.unix_micros(F.try_to_timestamp(written, F.lit(pattern))))

@@ -35,8 +35,8 @@ def check_rows(log: Log, settings: LogSettings, journal: Journal) -> None:
     causes = [_cause(census, reason) for reason in list(faults)[:_CAUSES_SHOWN]]
     filled = rows - skips.get("empty_row", 0)  # blank lines must not dilute the share
     if rejected > settings.max_rejected * filled or (rejected and not census.tables):
-        share = f"Rejected rows are {rejected / filled:.1%} of the log; --max-rejected is {settings.max_rejected:g}."
-        raise InputError("\n".join([*causes, share]))
+        share = f"Rejected rows are {rejected / filled:.1%} of the log"
+        raise InputError("\n".join([*causes, f"{share}; --max-rejected is {settings.max_rejected:g}."]))
     if repaired > settings.max_repaired * filled:
         raise InputError(_repeats(repaired, rows, log.chunks.is_long, settings))
     if not census.tables:
@@ -51,13 +51,16 @@ def _cause(census: Census, reason: str) -> str:
     values = [(value[:60], rows) for value, rows in examples[:_VALUES_SHOWN]]
     blamed = ", ".join(f"{value or '(empty)'} ({rows:,})" for value, rows in values)
     blamed += ", …" if len(examples) > len(values) else ""
-    labels = shlex.quote(
-        ",".join(f'"{value}"' if "," in value else value for value, _ in values if value) or "VALUE"
-    )
+    labels = shlex.quote(",".join(_as_label(value) for value, _ in values) or "VALUE")
     source = path_of(census.sources[reason]) if reason in census.sources else ""
     where = f"{local_path(source) or source}: " if source else ""
     counted = f"{census.reasons[reason]:,} of {census.totals['rows']:,} rows"
     return f"{where}{counted} {fault}{': ' if blamed else ''}{blamed}.\n{advice.replace('{values}', labels)}"
+
+
+def _as_label(value: str) -> str:
+    """The value as a cell of CSV, which is how a flag's list is split."""
+    return '"' + value.replace('"', '""') + '"' if not value or "," in value or '"' in value else value
 
 
 def _repeats(repaired: int, rows: int, is_long: bool, settings: LogSettings) -> str:

@@ -14,13 +14,14 @@ SPARK_FAILURES = (PySparkException, Py4JJavaError)
 
 _UNREADABLE = re.compile(
     r"FAILED_READ_FILE|CANNOT_READ_FILE|CANNOT_MERGE|Failed merging schema|UNABLE_TO_INFER_SCHEMA|"
-    r"CONFLICTING_|Conflicting (partition|directory)|COLUMN_ALREADY_EXISTS|PARQUET_TYPE_|Illegal Parquet type|"
+    r"CONFLICTING_|Conflicting (partition|directory)|COLUMN_ALREADY_EXISTS|PARQUET_TYPE_|"
     r"Encountered error while reading|Could not read footer|is not a Parquet file|Malformed ORC|"
-    r"TextParsingException|EOFException|ZipException"
+    r"Illegal Parquet type|TextParsingException|EOFException|ZipException"
 )
 _BAD_PATTERN = re.compile(
     r"DATETIME_PATTERN|Illegal pattern|Unknown pattern letter|PARSE_DATETIME_BY_NEW_PARSER"
 )
+_BAD_ENCODING = re.compile(r"Unsupported(Charset|Encoding)Exception|INVALID_PARAMETER_VALUE.CHARSET")
 _BAD_FILTER = re.compile(
     r"CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_ARRAY_INDEX"
 )
@@ -41,8 +42,11 @@ def explained(settings: LogSettings) -> Iterator[None]:
             raise SettingsError(f"--time-format {settings.time_format!r} does not fit: {line}") from None
         if settings.where and (line := _line_with(_BAD_FILTER, message)):
             raise SettingsError(f"--where fails on some rows: {line}") from None
+        if line := _line_with(_BAD_ENCODING, message):
+            raise SettingsError(f"--encoding names one that Spark does not know: {line}") from None
         if line := _line_with(_UNREADABLE, message):
             raise InputError(
-                f"The input cannot be read: {line}\nCheck that the files are whole, alike, and in this --format."
+                f"The input cannot be read: {line}\n"
+                "Check that the files are whole, alike, and in this --format."
             ) from None
         raise
