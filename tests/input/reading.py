@@ -1,0 +1,55 @@
+"""Read logs as far as their observations, and write those down as text such as A>B=C."""
+
+from collections import defaultdict
+from itertools import groupby
+from pathlib import Path
+
+from rankspark.ingest.files import list_files
+from rankspark.ingest.observations import observations_of
+from rankspark.job.failures import explained
+from rankspark.job.sources import FileSource
+from rankspark.settings.base import instant
+from rankspark.settings.ranking import LogSettings, RankCommand
+from rankspark.storage import HadoopStorage, path_of
+
+NOW = instant("2025-01-01")
+
+
+def observe(spark, *paths, **options):
+    settings = RankCommand.of({"input": paths, **options})
+    files = list_files(HadoopStorage(spark), settings.input, settings.format)
+    return FileSource(spark, settings).observations(files, NOW)
+
+
+def read(spark, *paths, **options):
+    with explained(RankCommand.of({"input": paths, **options})):
+        return observe(spark, *paths, **options).frame.collect()
+
+
+def read_frame(frame, **options):
+    return observations_of(frame, LogSettings.of(options), NOW).frame.collect()
+
+
+def tiers(row):
+    placed = zip(row["places"] or range(len(row["items"])), map(str, row["items"]), strict=True)
+    return [sorted(item for _, item in tier) for _, tier in groupby(placed, lambda entry: entry[0])]
+
+
+def told(row):
+    """The observation, or the reason it was set aside."""
+    if row.reason:
+        return row.reason if row.value is None else f"{row.reason}: {row.value}"
+    return ">".join("=".join(tier) for tier in tiers(row))
+
+
+def fates(rows):
+    return [told(row) for row in rows]
+
+
+def by_file(rows, tell=told):
+    """What each file held, in sorted order. Empty rows are left out."""
+    found = defaultdict(list)
+    for row in rows:
+        if row.reason != "empty_row":
+            found[Path(path_of(row.source)).name].append(tell(row))
+    return {name: sorted(held) for name, held in found.items()}

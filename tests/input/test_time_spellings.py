@@ -1,0 +1,87 @@
+"""Times as logs spell them."""
+
+from datetime import UTC, date, datetime
+
+import pytest
+
+from rankspark.errors import SettingsError
+from rankspark.settings.base import instant
+from tests.input.reading import read, read_frame
+
+DAY, EVENING = instant("2024-01-15"), instant("2024-01-15T22:30")
+SPELLINGS = {
+    DAY: ["2024-01-15", "2024/1/15", "20240115", "15/01/2024", "1/15/2024", "15.01.2024", "15 Jan 2024"],
+    DAY + 1: ["2024-01-15T00:00:00.000001", "January 15th, 2024 12:00:00.000001 AM"],
+    EVENING: [
+        *("2024-01-15T22:30:00Z", "2024-01-15 22:30", "2024-01-16T04:00:00+05:30", "2024-01-15T23:30+0100"),
+        *("2024-01-15 22:30:00 UTC", "1/15/2024 10:30 PM", "Mon, 15 Jan 2024 22:30:00 GMT"),
+        *("1705357800", "1705357800.0", "1705357800000", "1705357800000000", "1705357800000000000"),
+    ],
+    instant("2024-03-03"): ["03/03/2024"],
+    instant("1872-01-01"): ["1872"],
+    "ambiguous_time": ["01/02/2024", "1.2.2024 10:00", "01-02-24"],
+    "bad_time": ["", "soon", "2024-02-30", "2024-01-15 25:00", "45306", "202401152230", "15/01/24"],
+    "future": ["2099-01-01"],
+}
+
+
+def times(spark, values, kind="string", **options):
+    log = spark.createDataFrame(
+        [("A", "B", value) for value in values], f"winner string, loser string, t {kind}"
+    )
+    return [row.reason or row.time for row in read_frame(log, time="t", **options)]
+
+
+@pytest.fixture
+def abroad(spark):
+    """A caller's session, far from UTC."""
+    zone = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "Pacific/Auckland")
+    yield spark
+    spark.conf.set("spark.sql.session.timeZone", zone)
+
+
+def test_usual_spellings_are_read_as_utc(abroad):
+    expected = {written: meaning for meaning, spellings in SPELLINGS.items() for written in spellings}
+    assert dict(zip(expected, times(abroad, expected), strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "expected"),
+    [
+        ("date", date(2024, 1, 15), DAY),
+        ("timestamp", datetime(2024, 1, 15, 22, 30, tzinfo=UTC), EVENING),
+        ("timestamp_ntz", datetime(2024, 1, 15, 22, 30), EVENING),
+        ("double", 1705357800.5, EVENING + 500_000),
+        ("int", 20240115, DAY),
+    ],
+)
+def test_typed_times(abroad, kind, value, expected):
+    assert times(abroad, [value, None], kind) == [expected, "bad_time"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "written", "expected"),
+    [
+        ("dd/MM/yyyy", "1/02/2024", "2024-02-01"),
+        ("MM/dd/yy HH:mm", "1/2/24 9:05", "2024-01-02T09:05"),
+        ("%Y%m%dT%H%M", "20240102T0905", "2024-01-02T09:05"),
+        ("%d.%m.%Y %H:%M %z", "2.1.2024 10:05 +0100", "2024-01-02T09:05"),
+        ("excel", "45306.5", "2024-01-15T12:00"),
+        ("epoch", "86400", "1970-01-02"),
+    ],
+)
+def test_a_format_settles_the_spelling(abroad, pattern, written, expected):
+    assert times(abroad, [written, "soon"], time_format=pattern) == [instant(expected), "bad_time"]
+
+
+def test_an_ambiguous_date_asks_for_the_format(rank, save):
+    failed = rank(save("log.csv", "winner,loser,day\nA,B,01/02/2024\nB,A,13/02/2024\n"), "--time", "day")
+    assert failed.status == 3
+    assert "01/02/2024 (1)" in failed.err
+    assert "--time-format dd/MM/yyyy or --time-format MM/dd/yyyy" in failed.err
+
+
+def test_a_format_that_is_no_pattern_is_a_wrong_setting(spark, save):
+    with pytest.raises(SettingsError, match="--time-format 'YYYY-MM-DD'"):
+        read(spark, save("log.csv", "winner,loser,t\nA,B,2024-01-15\n"), time="t", time_format="YYYY-MM-DD")
