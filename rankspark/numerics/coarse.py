@@ -78,7 +78,9 @@ class Coarse:
         Adding |force| / longest to the diagonal bounds that step by `longest`, by the maximum principle.
         """
         mean = self.clusters.sums(imbalance * mass) / self.clusters.sums(mass)
-        forces = mean * self._mass
+        # At the right level a component's forces cancel. A small prior would magnify what rounding leaves.
+        parts = self._components
+        forces = (mean - parts.spread(parts.sums(mean * self._mass) / parts.sums(self._mass))) * self._mass
         factors = self._factors
         if longest is not None:
             factors = _Factors(self._links, self._tether + np.abs(forces) / longest)

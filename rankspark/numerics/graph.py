@@ -35,7 +35,7 @@ class Partition:
         if len(self) == 1:
             return values.sum(axis=0, keepdims=True)
         if values.ndim == 1:
-            return np.bincount(self.labels, values, len(self))
+            return np.asarray(np.bincount(self.labels, values, len(self)), np.float64)
         return self._indicator @ values
 
     def spread(self, values: Any) -> Any:
@@ -135,7 +135,7 @@ def one_sided_set(blocks: Blocks, groups: Partition) -> tuple[Ints, bool] | None
         )
         group_sizes = np.zeros(len(sets), np.intp)
         group_sizes[sets.labels] = groups.sizes[groups.labels]
-        won, lost = sample.any(axis=2).T
+        won, lost = sample.max(axis=2).T > 0
         stuck = np.flatnonzero(~(won & lost) & (sets.sizes < group_sizes))
         if len(stuck):
             smallest = stuck[np.argmin(sets.sizes[stuck])]

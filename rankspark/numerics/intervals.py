@@ -72,7 +72,7 @@ def _fitted_excess(excess: Floats, sentinels: Flags, places: Ints, groups: Parti
     """
 
     def mean(values: Floats) -> Floats:
-        return groups.spread(groups.sums(values * sentinels) / groups.sums(sentinels * 1.0))
+        return groups.spread(groups.sums(values * sentinels) / groups.sums(sentinels.astype(float)))
 
     remoteness = ((places + 0.5) / groups.spread(groups.sizes) - 0.5) ** 2
     remoteness -= mean(remoteness)

@@ -15,7 +15,7 @@ from rankspark.numerics.anderson import Anderson
 from rankspark.numerics.clusters import find_clusters
 from rankspark.numerics.coarse import Coarse
 from rankspark.numerics.graph import Partition
-from rankspark.numerics.models import Flows, MaximumLikelihood, Model
+from rankspark.numerics.models import Flows, MaximumLikelihood, Model, RankCentrality
 from rankspark.numerics.sweeps import Floats
 
 SCORE_LIMIT = 300.0
@@ -104,7 +104,7 @@ class _Stepper:
             self.coarse = Coarse(self._model, scores, mass, self._clusters(scores, mass), self._components)
             self.changed = True
         step = self.coarse.step(imbalance, mass)
-        length = np.abs(step).max()
+        length = float(np.abs(step).max())
         if length <= _LONGEST_STEP:
             return step
         self.changed = True
@@ -121,7 +121,6 @@ class _Stepper:
         if self.coarse is None:
             return 0.0
         noise = _ROUNDING * np.random.default_rng(0).standard_normal(len(mass))
-        noise -= self._components.spread(self._components.sums(noise * mass) / self._components.sums(mass))
         return float(np.abs(self._components.centred(self.coarse.step(noise, mass))).max())
 
     def _clusters(self, scores: Floats, mass: Floats) -> Partition:
@@ -159,7 +158,7 @@ def solve(
         if probe.lingers or (model.blocks.passes > _PLAIN_PASSES and error > 100 * tolerance):
             probe.vector, slow = None, True
 
-        if uphill > 0 and (downhill := (flows.loss - flows.gain) @ (scores - origin)) > uphill:
+        if uphill > 0 and (downhill := float((flows.loss - flows.gain) @ (scores - origin))) > uphill:
             # The last move went more than twice as far as the likelihood's peak along it.
             share = max(0.2, uphill / (uphill + downhill))
             scores, uphill, shortest, run = origin + share * (scores - origin), share * uphill, 0.0, -1
@@ -186,7 +185,7 @@ def solve(
         error = max(_SAFETY * reach * length, stride, float(np.abs(imbalance).max()))
         origin, scores = scores, settled(scores + move)
         climbing = concave and stride > _STALE_JACOBIAN
-        uphill = (flows.gain - flows.loss) @ (scores - origin) if climbing else 0.0
+        uphill = float((flows.gain - flows.loss) @ (scores - origin)) if climbing else 0.0
         on_pass(model.blocks.passes, error)
 
         measured = probe.vector is None and (mixer.remembered > 0 or length < 1e-13)
@@ -201,6 +200,10 @@ def solve(
 def _described(model: Model, components: Partition, found: Solution, mass: Floats) -> Solution:
     """Add how well the graph mixes, and how much of it the prior has flattened."""
     gap = found.spectral_gap
+    if isinstance(
+        model, RankCentrality
+    ):  # games, not flows: a one-sided log has little flow however long it is
+        mass = model.losses + model.prior
     flattened = components.sums(model.prior_stiffness(found.scores)) > components.sums(mass) / 2
     if found.coarse:
         gaps, prior_over_data = found.coarse.slowest_directions()

@@ -26,8 +26,10 @@ from rankspark.numerics.sweeps import Floats, Links, Piece
 def _circle_links(at: Stages) -> Iterator[Links]:
     """Uses 2 (x_i - x_j)(x_i - x_k) = (x_i - x_j)² + (x_i - x_k)² - (x_j - x_k)²."""
     slab = at.slab
-    items, worths = (np.take_along_axis(values, slab.seats, axis=0) for values in (slab.items, at.worths))  # type: ignore[arg-type]
-    ranked = slab.seats < slab.ranked  # type: ignore[operator]
+    assert slab.seats is not None
+    items = np.take_along_axis(slab.items, slab.seats, axis=0)
+    worths = np.take_along_axis(at.worths, slab.seats, axis=0)
+    ranked = slab.seats < slab.ranked
     left, right = np.roll(worths, 1, axis=0), np.roll(worths, -1, axis=0)
     decided = ranked | np.roll(ranked, -1, axis=0)
     triples = left / (left + worths + right) * worths * right * (decided | np.roll(ranked, 1, axis=0))
