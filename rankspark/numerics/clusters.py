@@ -60,7 +60,7 @@ def _agglomerate(graph: sparse.coo_array, mass: Floats, components: Partition, l
         count = len(clusters)
         open_links = (graph.row != graph.col) & crowded[graph.row]
         first, second, strengths = graph.row[open_links], graph.col[open_links], graph.data[open_links]
-        targets = np.arange(count)
+        targets: Ints = np.arange(count)
         if len(first):
             # Each cluster picks its closest neighbour, and a coin decides who may move, so no chains form.
             closeness = strengths / clusters.sizes[second] * (1 + 0.1 * random.random(len(first)))
@@ -77,11 +77,8 @@ def _agglomerate(graph: sparse.coo_array, mass: Floats, components: Partition, l
         renamed = (np.cumsum(stays) - 1)[targets]
         shape = (int(stays.sum()),) * 2
         graph = sparse.csr_array((strengths, (renamed[first], renamed[second])), shape).tocoo()
-        clusters, owners, mass = (
-            Partition(renamed[clusters.labels]),
-            owners[stays],
-            np.bincount(renamed, mass),
-        )
+        clusters, owners = Partition(renamed[clusters.labels]), owners[stays]
+        mass = Partition(renamed).sums(mass)
     return clusters
 
 

@@ -147,7 +147,7 @@ def solve(
     usable = start is not None and np.abs(start).max() <= _WIDEST_START
     scores = settled(start if start is not None and usable else np.zeros(model.size))
     probe, stepper, mixer = _Probe(components), _Stepper(model, components), Anderson(model.size)
-    concave = isinstance(model, MaximumLikelihood)
+    concave = isinstance(model, MaximumLikelihood)  # so an overshoot can be seen, and taken back
     error, shortest, slow = np.inf, np.inf, False
     origin, uphill, run, mass = scores, 0.0, 0, np.ones(model.size)
 

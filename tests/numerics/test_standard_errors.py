@@ -102,6 +102,23 @@ def test_errors_of_partial_rankings_are_near_a_dense_sandwich(method):
     check_against_dense(mixed_log(60, sizes=(2, 3, 4)), method, 0.5, rtol=0.04)
 
 
+@pytest.mark.parametrize("size", [6, 16])
+def test_errors_with_ties_invert_the_observed_information(size):
+    random = np.random.default_rng(0)
+    cuts = [np.sort(random.choice(np.arange(1, size), size // 2, replace=False)) for _ in range(40)]
+    rows = World(20, size).rankings(40, random)
+    log = Log([[tier.tolist() for tier in np.split(row, cut)] for row, cut in zip(rows, cuts, strict=True)])
+    fit, information = Fit(log, "mle", prior=0), np.zeros((20, 20))
+    for tiers in log.observations:
+        for place, tier in enumerate(tiers[:-1]):
+            for draw in range(len(tier)):
+                chances = np.isin(range(20), np.concatenate(tiers[place:])) * np.exp(fit.scores)
+                chances[tier] *= 1 - draw / len(tier)
+                chances /= chances.sum()
+                information += np.diag(chances) - np.outer(chances, chances)
+    assert_allclose(fit.errors().centred, np.sqrt(np.diag(np.linalg.pinv(information, 1e-9))), rtol=2e-3)
+
+
 @pytest.mark.parametrize(("method", "expected"), [("mle", 0.239), ("circular", 0.243)])
 def test_the_unit_is_a_whole_observation(method, expected):
     fit = Fit(Log.of(list(permutations(range(3))), counts=10), method, prior=0)
