@@ -116,6 +116,9 @@ class Chunk:
                 np.array([versions[path_of(uri)] for uri in paths.to_pylist()])[files]
             )
             columns["source"] = pc.if_else(pc.is_valid(columns["record"]), columns["source"], None)
+        for name in ("places", "shares"):
+            if name in columns and not lengths(columns[name]).any():
+                del columns[name]
         filled = {name: column for name, column in columns.items() if column.null_count < len(column)}
         return cls(pa.table(filled).combine_chunks(), pa.table(vocabulary))
 

@@ -66,6 +66,9 @@ def packed(
         frame = frame.drop("circle")
     if versions is None:
         frame = frame.drop("event").withColumn("source", F.when(F.col("record").isNotNull(), F.col("source")))
+    # Spark takes quadratic time to write a run of null arrays to Arrow.
+    lists = [name for name, kind in frame.dtypes if kind.startswith("array")]
+    frame = frame.withColumns({name: F.coalesce(name, F.array()) for name in lists})
     chunks = cached(
         classic.without_history(frame.mapInArrow(partial(pack, versions=versions), SCHEMA)), cleanup
     )
