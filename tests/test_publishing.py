@@ -1,0 +1,146 @@
+"""The --output folder: what it holds, and what keeps it safe."""
+
+import csv
+import json
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from rankspark.publish.store import Store, run_id
+from rankspark.storage import HadoopStorage, LocalStorage
+from tests import reference
+from tests.logs import close_to, csv_of
+
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+LADDER = ["A>B>C>D"] * 10
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def pointed(folder):
+    return json.loads((folder / "latest.json").read_text())["run"]
+
+
+def test_a_run_holds_the_board_with_names_as_text(command, spark, save, tmp_path):
+    ids = ["007", "7", "NA", "null", "=1+1", "<b>x</b>", "\x1b[2J"]
+    log = save("log.jsonl", (json.dumps({"ranking": ids}) + "\n") * 3)
+    printed = command("rank", log, "--method", "mle", "--output", tmp_path / "out [1]")
+    folder = tmp_path / "out [1]/runs" / pointed(tmp_path / "out [1]")
+    assert {"scores", "top_k.csv", "report.html", "rejected", "run.json"} <= {path.name for path in folder.iterdir()}
+    assert pq.read_table(folder / "scores")["item"].to_pylist() == ids
+    sheet = list(csv.DictReader((folder / "top_k.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["item"] for row in sheet] == [*ids[:4], "'=1+1", *ids[5:]]
+    assert float(sheet[-1]["score"]) < 0
+    assert "<b>x</b>" not in (folder / "report.html").read_text()
+    assert "\x1b" not in printed.out
+    shown = command("show", tmp_path / "out [1]", "--print", "csv")
+    assert [row["item"] for row in csv.DictReader(shown.out.splitlines())] == ids
+
+
+def test_failures_and_guards_leave_the_output_untouched(rank, save, tmp_path):
+    out, log = tmp_path / "out", save("log.csv", csv_of(LADDER))
+    flags = ("--output", out, "--top-k", 2, "--breaking", "full")
+    assert rank(log, *flags).status == 0
+    before, upset = snapshot(out), save("upset.csv", csv_of(["C>A>B>D"] * 8))
+    for status, advice, arguments in [
+        (3, "Check the path", [tmp_path / "nowhere.csv"]),
+        (3, "no column 'order'", [log, "--ranking", "order"]),
+        (3, "empty", [save("empty.csv", "ranking\n")]),
+        (2, "--prior", [log, "--prior", "-1"]),
+        (2, "Did you mean 'A'", [log, "--anchor", "Aa"]),
+        (4, "Raise --max-passes", [log, "--max-passes", 2]),
+        (3, "shrank from 10 observations to 8", [upset, "--max-shrink", 0.19]),
+        (3, "1 of the board's 2 rows are new", [upset, "--max-turnover", 0.49]),
+    ]:
+        failed = rank(*arguments, *flags)
+        assert (failed.status, failed.out) == (status, "")
+        assert advice in failed.err
+    assert snapshot(out) == before
+    allowed = rank(upset, *flags, "--max-shrink", 0.2, "--max-turnover", 0.5)
+    assert allowed.column("previous_rank") == {"C": 3, "A": 1}
+
+
+def test_a_backfill_leaves_the_pointer_and_pruning_spares_other_files(rank, save, tmp_path):
+    out = tmp_path / "out"
+    log = save("log.csv", csv_of(LADDER, day=[f"2024-01-{day:02}" for day in range(1, 11)]))
+    first = rank(log, "--output", out, "--time", "day").run["run"]
+    backfill = rank(log, "--output", out, "--time", "day", "--as-of", "2024-01-05", "--max-shrink", 0).run["run"]
+    assert pointed(out) == first
+    theirs = [save(f"out/runs/{first}/notes.txt", "mine"), save("out/runs/by-hand/run.json", "{}")]
+    last = rank(log, "--output", out, "--time", "day", "--keep-runs", 1).run["run"]
+    assert pointed(out) == last
+    assert not (out / "runs" / backfill).exists()
+    assert list((out / "runs" / first).iterdir()) == theirs[:1]
+    assert theirs[1].exists()
+
+
+def finish(store, started, as_of=None):
+    run = run_id(datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=started))
+    record = {"run": run, "format_version": 1, "settings": {"as_of": as_of}, "newest": None, "finished": ""}
+    store.write(run, "run.json", json.dumps(record | {"group_columns": [], "observations": 1}).encode())
+    return run
+
+
+@pytest.mark.parametrize("as_of", [(None, None), ("2024-01-01", "2024-01-02")])
+def test_the_pointer_survives_a_rival_that_finishes_in_the_middle_of_its_write(tmp_path, as_of):
+    rival, winner = Store(LocalStorage(), str(tmp_path)), []
+
+    class Overtaken(LocalStorage):
+        def write(self, path, content):
+            if path.endswith("latest.json") and not winner:
+                winner.append(finish(rival, 0 if as_of[0] else 2, as_of[1]))
+                rival.advance(winner[0])
+            super().write(path, content)
+
+    slow = Store(Overtaken(), str(tmp_path))
+    slow.advance(finish(slow, 1, as_of[0]))
+    assert pointed(tmp_path) == winner[0]
+
+
+def test_hadoop_storage_replaces_lists_and_deletes(spark, tmp_path):
+    store = Store(HadoopStorage(spark), f"file:{tmp_path}")
+    runs = [finish(store, started) for started in range(3)]
+    for run in runs:
+        store.advance(run)
+    store.prune(2, runs[-1], None)
+    assert store.latest()["run"] == runs[-1]
+    assert sorted(path.name for path in (tmp_path / "runs").iterdir()) == runs[1:]
+
+
+def test_show_tells_a_scheduler_the_truth(offline, tmp_path):
+    assert offline("show", tmp_path).status == 3
+    assert offline("show", FORMAT_1 / "out", "--max-age", "100y").status == 0
+    stale = offline("show", FORMAT_1 / "out", "--max-age", "0.0001h")
+    assert stale.status == 3
+    assert "past --max-age" in stale.err
+    shutil.copytree(FORMAT_1 / "out", tmp_path / "out", ignore=shutil.ignore_patterns("scores"))
+    assert offline("show", tmp_path / "out").status == 3
+
+
+def test_output_of_a_newer_format_is_refused(offline, tmp_path):
+    shutil.copytree(FORMAT_1 / "out", tmp_path / "out")
+    [record] = tmp_path.glob("out/runs/*/run.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 2}))
+    assert "newer rankspark" in offline("show", tmp_path / "out").err
+
+
+def test_format_version_1_opens_whole(command, rank, save, tmp_path, monkeypatch):
+    """The fixture's run read log.csv under --incremental --breaking full. It must never be regenerated."""
+    out = shutil.copytree(FORMAT_1 / "out", tmp_path / "out")
+    lines = (FORMAT_1 / "log.csv").read_text().split()[1:]
+    log = [[tier.split("=") for tier in line.split(">")] for line in lines]
+    stored = command("show", out, "--print", "json")
+    assert stored.scores == close_to(reference.rank_centrality(reference.pair_counts(log, "full"), 0.5))
+    assert command("plan", "--from", out, "--top-k", 1, "--print", "json").json["observations"] > 0
+
+    # A file is known by its path and time, so this stand-in is given the stored file's version.
+    [[version]] = (segment["versions"] for segment in json.loads(next(out.glob("runs/*/state.json")).read_text())["segments"])
+    monkeypatch.setattr("rankspark.ingest.files.LogFile.version", version)
+    again = rank(save("log.csv", "never read"), "--incremental", "--breaking", "full", "--output", out)
+    assert again.scores == close_to(stored.scores, 2e-6)
+    assert again.column("previous_rank") == stored.column("rank")
