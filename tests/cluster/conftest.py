@@ -1,0 +1,77 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pyspark
+import pytest
+
+from tests.conftest import DATA
+
+ROOT = Path(__file__).parents[2]
+SPARK = Path(pyspark.__file__).parent
+
+
+@pytest.fixture
+def environment(tmp_path):
+    """For Spark's scripts: this Python, on loopback, with nothing left by another test's session."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("SPARK_", "PYSPARK_", "PYTHON"))}
+    spark = {"SPARK_HOME": str(SPARK), "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_DIRS": str(tmp_path)}
+    return kept | spark | {"SPARK_SCALA_VERSION": "2.13", "PYSPARK_PYTHON": sys.executable}
+
+
+@pytest.fixture
+def execute(environment, tmp_path):
+    """Run a program to its end, away from the checkout, and return its standard output."""
+
+    def finish(*arguments, env=environment):
+        done = subprocess.run(list(map(str, arguments)), env=env, cwd=tmp_path, capture_output=True, text=True, timeout=900)
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-6000:]
+        return done.stdout
+
+    return finish
+
+
+@pytest.fixture
+def serve(environment, tmp_path):
+    """Start a server that lasts as long as the test, and wait until its port answers."""
+    servers = []
+
+    def start(port, *arguments, env=environment):
+        with (tmp_path / f"server-{port}.log").open("w") as log:
+            server = subprocess.Popen(list(map(str, arguments)), env=env, cwd=tmp_path, stdout=log, stderr=log, start_new_session=True)
+        servers.append(server)
+        for _ in range(600):
+            assert server.poll() is None, Path(log.name).read_text()
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    return
+            time.sleep(0.2)
+        pytest.fail(f"Nothing answered on port {port}")
+
+    yield start
+    for server in servers:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def job():
+    """The arguments of a ranking job: on the NASCAR log where that is at hand."""
+    nascar = [DATA / "nascar-2002.csv", "--event", "race", "--item", "driver"]
+    return [*(nascar if DATA.is_dir() else [ROOT / "examples/game-night.csv"]), "--top-k", "all", "--print", "json"]
+
+
+def board_of(printed):
+    board = json.loads(printed)
+    return board["run"], {row["item"]: row["score"] for row in board["top"]}
