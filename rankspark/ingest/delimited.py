@@ -66,10 +66,13 @@ class Delimited:
 
     @classmethod
     def sniff(
-        cls, head: str, delimiter: str | None, layout_of: Callable[[Sequence[str]], Layout]
+        cls, head: str, delimiter: str | None, layout_of: Callable[[Sequence[str]], Layout], usual: str = ","
     ) -> "Delimited":
-        """The header is the first row that, under some delimiter, has the columns of a log."""
-        tables = {candidate: _records(head, candidate) for candidate in delimiter or _DELIMITERS}
+        """The header is the first row that, under some delimiter, has the columns of a log.
+
+        A header of one column fits every delimiter, and gets the `usual` one.
+        """
+        tables = {candidate: _records(head, candidate) for candidate in delimiter or usual + _DELIMITERS}
         failures, lone = [], None
         for row, (candidate, records) in product(range(_TITLE_ROWS), tables.items()):
             if row >= len(records) or not (names := records[row]):

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from rankspark.errors import InputError
+from rankspark.ingest.cells import UNDECODABLE
 from rankspark.ingest.columns import Layout, plain
 from rankspark.ingest.rows import FAULT, LINES, RAW, quoted
 from rankspark.ingest.scan import Scan
@@ -31,8 +32,11 @@ def _array_elements(head: str) -> Iterator[Any]:
 
 def _lines(head: str) -> Iterator[Any]:
     for line in re.split("[\r\n]", head):
-        with suppress(json.JSONDecodeError):  # Spark will reject it
+        try:
             yield json.loads(line)
+        except json.JSONDecodeError:  # Spark will reject it, unless it starts with a whole object
+            if _has_second_value(line):
+                raise InputError(f"a line holds more than one JSON object: {line[:60]}") from None
 
 
 def _kind(value: Any) -> str:
@@ -42,10 +46,11 @@ def _kind(value: Any) -> str:
     return "object" if isinstance(value, dict) else "text"
 
 
-def _has_second_array(head: str) -> bool:
+def _has_second_value(text: str) -> bool:
     """Spark would read the first, and ignore the rest."""
     with suppress(json.JSONDecodeError):
-        return "{" in head[json.JSONDecoder().raw_decode(head, head.index("["))[1] :]
+        first, end = json.JSONDecoder().raw_decode(text := text.lstrip())
+        return isinstance(first, dict | list) and "{" in text[end:]
     return False
 
 
@@ -68,7 +73,7 @@ class Json:
         for record in _array_elements(head) if is_array else _lines(head):
             for key, value in record.items() if isinstance(record, dict) else ():
                 seen.setdefault(key, set()).update([] if value is None else [_kind(value)])
-        if not seen or (is_array and _has_second_array(head)):
+        if not seen or (is_array and _has_second_value(head)):
             raise InputError("it should hold one JSON object on each line, or one array of objects.")
         keys = {plain(key): key for key in seen}
         layout = layout_of(list(keys.values()))
@@ -95,11 +100,12 @@ class Json:
         if encoding != "utf-8":
             reader = reader.options(encoding=encoding, **({} if self.is_array else {"lineSep": "\n"}))
         broken = F.col(RAW).isNotNull()
-        # The raw line keeps its bytes. Unlike `contains`, a pattern decodes them first.
-        fault = F.when(F.col(RAW).rlike("\ufffd"), "undecodable").when(broken, "malformed")
+        # The raw line keeps its invalid bytes, which Arrow refuses. Going through a pattern replaces them.
+        raw = F.regexp_replace(RAW, UNDECODABLE, UNDECODABLE)
+        fault = F.when(raw.contains(UNDECODABLE), "undecodable").when(broken, "malformed")
         if self.ranking in self.lists:  # Spark gives a list within a list of text as its JSON
             fault = fault.when(F.concat_ws("\n", quoted(self.ranking)).rlike(_TIER_AS_ID), "late_tie")
-        notes = {FAULT: fault, RAW: F.substring(RAW, 1, 10_000)}
+        notes = {FAULT: fault, RAW: F.substring(raw, 1, 10_000)}
         if self.is_array:  # one fault loses the whole array, so it weighs as much as its objects
             notes[LINES] = F.when(
                 broken, F.greatest(F.lit(1), F.regexp_count(RAW, F.lit(r"\{"))).cast("long")

@@ -8,6 +8,7 @@ reason, value, record    why a row is set aside, the value to blame, and the row
 source, event            the file, and a hash of a long log's event
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -186,7 +187,7 @@ def _gather_events(rows: Rows, extras: list[str]) -> DataFrame:
 def _without_repeats(frame: DataFrame) -> DataFrame:
     """An item that is listed twice keeps its best place."""
     frame = set_aside(frame, (F.size("items") > MAX_OBSERVATION_ITEMS, "too_many_items", None))
-    frame = frame.withColumn("unique", F.expr("if(reason IS NULL, array_distinct(items), NULL)"))
+    frame = frame.withColumn("unique", F.array_distinct("items"))
     first_places = "transform(unique, item -> places[cast(array_position(items, item) AS int) - 1])"
     return frame.withColumns(
         {
@@ -207,8 +208,9 @@ def _with_unlisted(frame: DataFrame, known_items: Sequence[str]) -> DataFrame:
     items = F.explode_outer(F.expr("if(reason IS NULL, items, NULL)"))
     listed = frame.select(board.alias("board"), items.alias("item")).where("item IS NOT NULL")
     if known_items:
-        known = frame.sparkSession.createDataFrame([(item,) for item in known_items], "item string")
-        listed = listed.union(listed.select("board").distinct().crossJoin(known))
+        boards = listed.select("board").distinct() if grouped else frame.sparkSession.range(1).select(board)
+        known = F.from_json(F.lit(json.dumps(list(known_items))), "array<string>")
+        listed = listed.union(boards.select("*", F.explode(known)))
     number = F.row_number().over(Window.partitionBy("board").orderBy("item"))
     everyone = (
         listed.distinct()

@@ -36,7 +36,7 @@ class PrefLib:
         else:
             if all(line.startswith("#") for line in lines[:-1]) and not is_whole:
                 return None
-            pattern = re.compile(r"# *ALTERNATIVE NAME +(\d+) *:(.*)", re.IGNORECASE)
+            pattern = re.compile(r"#\s*ALTERNATIVE\s+NAME\s+(\d+)\s*:(.*)", re.IGNORECASE)
             found, header_lines = [match for line in lines if (match := pattern.fullmatch(line))], 0
         if not found or not all(found):
             raise InputError("its PrefLib header does not name the alternatives.")

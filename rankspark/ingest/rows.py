@@ -9,6 +9,7 @@ from pyspark.sql import types as T
 from rankspark.errors import InputError
 from rankspark.ingest.cells import Cell, is_one_of
 from rankspark.ingest.columns import Layout
+from rankspark.ingest.reasons import REFUSED
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import LogSettings
 
@@ -33,7 +34,11 @@ def set_aside(frame: DataFrame, *checks: Check) -> DataFrame:
     reason, value = F.when(known, F.col("reason")), F.when(known, F.col("value"))
     for failed, code, blamed in checks:
         reason, value = reason.when(failed, code), value.when(failed, blamed)
-    return frame.withColumns({"reason": reason, "value": value})
+    frame = frame.withColumns({"reason": reason, "value": value})
+    if any(isinstance(code, str) and code in REFUSED for _, code, _ in checks):
+        # Later stages take any row that has items for a used one, and would miss the refusal.
+        return frame.withColumn("items", F.expr("if(reason IS NULL, items, NULL)"))
+    return frame
 
 
 @dataclass
@@ -54,6 +59,7 @@ class Rows:
         def column(name: str) -> Column:
             return F.col(f"t{names.index(name)}") if name in names else F.lit(None).cast(READER_COLUMNS[name])
 
+        opening = F.trim(F.regexp_replace(F.substring(column(RAW), 1, 60), r"\s+", " "))
         frame = numbered.select(
             *(column(name).alias(f"c{position}") for position, name in enumerate(layout.used)),
             column(SOURCE).alias("source"),
@@ -61,7 +67,7 @@ class Rows:
             F.coalesce(column(LINES), F.lit(1).cast("long")).alias("rows"),
             F.coalesce(F.lit(settings.decimal), column(DECIMAL)).alias("decimal"),
             column(FAULT).alias("reason"),
-            F.lit(None).cast("string").alias("value"),
+            F.when(column(FAULT).isin("malformed", "open_quote"), opening).alias("value"),
         )
         return cls(frame, layout, settings, kinds)
 

@@ -83,7 +83,10 @@ class FileReader:
             if file.format == "csv":
                 # A number that is cut short, as 1,234 to 1,2, would prove the wrong decimal mark.
                 whole_lines = head if is_whole else head.rpartition("\n")[0] or head
-                return Delimited.sniff(whole_lines, self.settings.delimiter, layout_of)
+                is_tsv = self.settings.format == "tsv" or ".tsv" in file.path.rpartition("/")[2].lower()
+                return Delimited.sniff(
+                    whole_lines, self.settings.delimiter, layout_of, "\t" if is_tsv else ","
+                )
             if file.format == "json":
                 return Json.sniff(head, layout_of)
             while (dialect := PrefLib.sniff(head, is_whole)) is None:

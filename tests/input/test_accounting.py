@@ -14,21 +14,23 @@ def test_every_row_is_accounted_for(rank, save, tmp_path):
     sound = "left,right,winner\n" + "A,B,left\nA,B,right\nA,R,tie\n" * 100
     faulty = save("log/my votes.csv", sound + "A,B,lfet\nA,B,left,extra\n,,\nC,C,left\nA,B,skip\n")
     save("log/clean.csv", sound)
+    latin = save("log/latin.jsonl", b'{"left": "A", "right": "B", "winner": "skip"}\n{"left": "Zo\xeb"}')
     board = rank(tmp_path / "log", "--absent", "skip", "--output", tmp_path / "out")
 
     run = board.run
-    assert (run["rows"], run["used"], run["rejected"], run["skipped"]) == (605, 600, 2, 3)
-    assert run["rejected_by_reason"] == {"malformed": 1, "unknown_outcome": 1}
-    assert run["skipped_by_reason"] == {"absent": 1, "empty_row": 1, "one_item": 1}
-    assert any("Rejected 2 of 605 rows" in warning and "lfet (1)" in warning for warning in run["warnings"])
+    assert (run["rows"], run["used"], run["rejected"], run["skipped"]) == (607, 600, 3, 4)
+    assert run["rejected_by_reason"] == {"malformed": 1, "undecodable": 1, "unknown_outcome": 1}
+    assert run["skipped_by_reason"] == {"absent": 2, "empty_row": 1, "one_item": 1}
+    assert any("Rejected 3 of 607 rows" in warning and "lfet (1)" in warning for warning in run["warnings"])
     # The typo is no tie, and R, which is only ever on the right, is ranked like any other.
     assert board.column("observations") == {"A": 600, "B": 400, "R": 200}
 
     parts = (tmp_path / "out/runs" / run["run"] / "rejected").glob("*.json")
     rejected = [json.loads(line) for part in parts for line in part.read_text().splitlines()]
-    assert {(row["source"], row["rows"]) for row in rejected} == {(str(faulty), 1)}
+    assert {(row["source"], row["rows"]) for row in rejected} == {(str(faulty), 1), (str(latin), 1)}
     assert {(row["reason"], row["value"], row["record"]) for row in rejected} == {
-        ("malformed", None, "A,B,left,extra"),
+        ("malformed", "A,B,left,extra", "A,B,left,extra"),
+        ("undecodable", None, '{"left": "Zo\ufffd"}'),
         ("unknown_outcome", "lfet", '{"left":"A","right":"B","winner":"lfet"}'),
     }
 

@@ -13,7 +13,7 @@ from rankspark.settings.ranking import LogSettings
 from tests.input.reading import observe
 
 EVENTS = 5
-WHOLE_LIST_WORK = re.compile(r"from_json\(\w+\(\w+,\w+\), \[|sort_array|array_distinct|regexp_extract_all")
+WHOLE_LIST_WORK = re.compile(r"from_json|JsonToStructs|sort_array|array_distinct|regexp_extract_all")
 
 
 def offers(size):

@@ -156,7 +156,7 @@ def test_counts_are_whole_and_never_guessed(spark):
 
 def test_where_keeps_rows_that_could_not_be_parsed(spark, save):
     log = save("log.csv", "winner,loser,year\nA,B,2023\nA,C,2024\nA,D\n")
-    assert fates(read(spark, log, where="year > 2023")) == ["A>C", "malformed"]
+    assert fates(read(spark, log, where="year > 2023")) == ["A>C", "malformed: A,D"]
     with pytest.raises(SettingsError, match=r"--where cannot be used.*season"):
         read(spark, log, where="season > 2023")
     with pytest.raises(SettingsError, match="--where fails on some rows"):

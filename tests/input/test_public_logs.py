@@ -110,7 +110,7 @@ LOGS = {
         football,
         "--left home_team --right away_team --left-points home_score --right-points away_score",
     ),
-    "minneapolis-2013.csv": (minneapolis, "--absent undervote,overvote --max-repaired 0.1"),
+    "minneapolis-2013.csv": (minneapolis, "--absent undervote,overvote"),
     "game-platforms.csv": (platforms, f"--item-columns {','.join(PLATFORMS)}"),
     **{
         f"preflib/{name}": (preflib, "")

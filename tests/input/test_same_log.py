@@ -125,7 +125,7 @@ def test_the_circle_gives_the_same_scores_in_every_shape(rank, tmp_path):
 
 def test_clicks_give_the_same_board_in_every_shape(rank, tmp_path):
     rng = random.Random(2)
-    log = random_log("choice", rng)
+    log = [[first, list(placed(rest))] for first, *rest in random_log("strict", rng)]
     expected = reference.rank_centrality(reference.pair_counts(log, "full"), 0.5)
     unclicked = [*log, [[], ITEMS[:3]], [[], ITEMS[:2]]]
     chosen = records("chosen", unclicked, rng)

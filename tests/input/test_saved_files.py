@@ -124,15 +124,19 @@ def test_preflib_of_both_generations(spark, save, tmp_path):
     today = "# TITLE: x\n# ALTERNATIVE NAME 1: A: B\n# ALTERNATIVE NAME 2: C\n# ALTERNATIVE NAME 3: D, E\n"
     today += "5: 1,2,3\n3: {3, 2}, 1\n2: 2\n"
     before = "3\n1,A: B \n2,C \n3,D, E \n10,10,3\n5,1,2,3\n3,{3,2},1\n2,2\n"
-    files = {"today.toi": today, "windows.toi": "\ufeff" + today.replace("\n", " \r\n\r\n")}
-    files |= {"before.toi": before, "before.toi.gz": gzip.compress(("\ufeff" + before).encode())}
+    files = {"today.toi": today, "windows.toi": "\ufeff" + today.replace("\n", " \r\n\r\n", 4)}
+    files |= {
+        "before.toi": before,
+        "web.toi": today.replace("NAME ", "NAME\u00a0"),
+        "before.toi.gz": gzip.compress(("\ufeff" + before).encode()),
+    }
     for name, content in files.items():
         save(name, content)
     save("damaged.toi", today + "1: 1,x\n1: 1,9\n")
     sound = [("A: B>C>D, E", 5), ("C=D, E>A: B", 3), ("one_item", 2)]
     assert by_file(read(spark, tmp_path), lambda row: (told(row), row["count"])) == {
         **dict.fromkeys(files, sound),
-        "damaged.toi": sorted([*sound, ("malformed", 1), ("missing_item", 1)]),
+        "damaged.toi": sorted([*sound, ("malformed: 1: 1,x", 1), ("missing_item", 1)]),
     }
 
 
@@ -155,6 +159,7 @@ def test_preflib_of_both_generations(spark, save, tmp_path):
         ("log.jsonl", LINES.encode("utf-16"), {"encoding": "utf-16"}, "Save the files as UTF-8"),
         ("log.jsonl", LINES.replace("winner", "Winner", 1), {}, "'Winner' and 'winner'"),
         ("log.jsonl", '{"ranking": [{"id": "A"}, {"id": "B"}]}', {}, "'ranking' holds objects"),
+        ("log.jsonl", LINES.strip() + LINES, {}, "more than one JSON object"),
         ("log.json", json.dumps(RECORDS) * 2, {}, "one array of objects"),
         ("log.json", json.dumps({"games": RECORDS}, indent=1), {}, "one array of objects"),
         ("log.soc", "5: 1,2\n", {}, "does not name the alternatives"),
