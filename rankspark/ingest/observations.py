@@ -189,15 +189,10 @@ def _without_repeats(frame: DataFrame) -> DataFrame:
     frame = set_aside(frame, (F.size("items") > MAX_OBSERVATION_ITEMS, "too_many_items", None))
     frame = frame.withColumn("unique", F.array_distinct("items"))
     first_places = "transform(unique, item -> places[cast(array_position(items, item) AS int) - 1])"
-    return frame.withColumns(
-        {
-            "items": F.col("unique"),
-            "places": F.expr(
-                f"if(places IS NOT NULL AND size(unique) < size(items), {first_places}, places)"
-            ),
-            "repairs": F.expr("if(unique IS NULL, 0, size(items) - size(unique))"),
-        }
-    )
+    places = F.expr(f"if(places IS NOT NULL AND size(unique) < size(items), {first_places}, places)")
+    repairs = F.expr("if(unique IS NULL, 0, size(items) - size(unique))")
+    # Were `items` replaced in the same step, Spark 3.5 would give the lambda the new list.
+    return frame.withColumns({"places": places, "repairs": repairs}).withColumn("items", F.col("unique"))
 
 
 def _with_unlisted(frame: DataFrame, known_items: Sequence[str]) -> DataFrame:

@@ -17,6 +17,7 @@ def test_rankings_as_text(spark, save):
         '["A", ["B", "C"], "D"]': "A>B=C>D",
         "[old] A>B": "[old] A>B",
         "A>B>A": "A>B",
+        "A>A=B>C=D>E": "A>B>C=D>E",
         "A>nobody>B": "A>B",
         "A=B": "A=B",
         "A=B=C": "nobody_ahead",
