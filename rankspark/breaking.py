@@ -21,9 +21,9 @@ _RANKED = """CASE WHEN items IS NULL THEN NULL WHEN places IS NULL THEN size(ite
     ELSE greatest(1, cast(array_position(places, places[size(places) - 1]) AS int) - 1) END"""
 _ALL_PAIRS = """flatten(transform(sequence(0L, ranked - 1), ahead ->
     sequence(shiftleft(ahead, 32) + ahead + 1, shiftleft(ahead, 32) + size(items) - 1)))"""
-_NEXT_SEAT = "circle[(i + 1) % size(circle)]"
-_NEIGHBOURS = f"""transform(circle, (seat, i) ->
-    shiftleft(cast(least(seat, {_NEXT_SEAT}) AS long), 32) + greatest(seat, {_NEXT_SEAT}))"""
+_SEAT, _NEXT_SEAT = f"key & {_POSITION}", f"keys[if(i = 0, size(keys), i) - 1] & {_POSITION}"
+_NEIGHBOURS = f"""transform(keys, (key, i) ->
+    shiftleft(least({_SEAT}, {_NEXT_SEAT}), 32) + greatest({_SEAT}, {_NEXT_SEAT}))"""
 
 
 def _with_circle(frame: DataFrame, seed: int) -> DataFrame:
@@ -31,11 +31,11 @@ def _with_circle(frame: DataFrame, seed: int) -> DataFrame:
     keys = f"transform(hashes, (hash, i) -> xxhash64(salt, hash) & {~_POSITION} | i)"
     return (
         frame.withColumn("hashes", F.expr("transform(items, item -> xxhash64(cast(item AS string)))"))
-        .withColumn("salt", F.xxhash64(F.lit(seed).cast("long"), F.sort_array("hashes")))
-        # Either direction is the same circle. Using `salt` twice stops Spark from inlining it into the lambda,
-        # which would hash the whole set once for every item.
+        .withColumn("salt", F.expr(f"aggregate(hashes, xxhash64({seed:d}L), (salt, hash) -> salt ^ hash)"))
+        # Either direction is the same circle. Using `salt` twice stops Spark from inlining it into the
+        # lambda, which would hash the whole set once for every item.
         .withColumn("keys", F.expr(f"if(salt >= 0, sort_array({keys}), sort_array({keys}, false))"))
-        .withColumn("circle", F.expr(f"transform(keys, key -> cast(key & {_POSITION} AS int))"))
+        .withColumn("circle", F.expr(f"transform(keys, key -> cast({_SEAT} AS int))"))
     )
 
 
@@ -43,7 +43,7 @@ def with_pairs(observations: Observations, breaking: Breaking, seed: int) -> Dat
     """Add `pairs`, their `shares` (null if all are 1) and, under circular breaking, the `circle`."""
     frame, kept = observations.frame, [*observations.frame.columns, "pairs", "shares"]
     if observations.only_pairs:
-        pairs = f"CASE WHEN items IS NULL THEN NULL WHEN places IS NULL THEN array(1L) ELSE array(1L, {1 << 32}L) END"
+        pairs = f"if(items IS NULL, NULL, if(places IS NULL, array(1L), array(1L, {1 << 32}L)))"
         return frame.withColumns(
             {"pairs": F.expr(pairs), "shares": F.expr("if(places IS NULL, NULL, array(.5D, .5D))")}
         )

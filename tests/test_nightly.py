@@ -137,4 +137,4 @@ def test_state_that_cannot_serve_is_rebuilt_with_the_reason(tonight, deliver, tm
     manifest, _ = rebuilt("some of its files are missing")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     rebuilt("it has format version 99")
-    assert len(list((tmp_path / "out/state").iterdir())) == 1
+    assert len(list((tmp_path / "out/state").iterdir())) == 2  # the latest run's, and the one before

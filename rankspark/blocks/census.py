@@ -63,7 +63,7 @@ class Census:
         return self.tables[0]
 
     def _merge_tables(self) -> None:
-        stacked = pa.concat_tables(self.tables)
+        stacked = pa.concat_tables(self.tables, promote_options="default")  # matches columns by name
         codes, keys = encode(stacked["key"])
         merged = {"key": keys}
         for name in ("observations", "appearances", "wins"):

@@ -14,12 +14,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import json as arrow_json
 
 from rankspark.ingest.reasons import REFUSED
 from rankspark.numerics.sweeps import Ints
 from rankspark.storage import path_of
 
 SCHEMA = "rows binary, keys binary, checksum long"
+REMARK = pa.schema(
+    dict.fromkeys(("reason", "value", "record", "source"), pa.string()) | {"repairs": pa.int32(), "rows": pa.int64()}
+)
+"""Columns that may arrive together, as JSON, in one called `remark`."""
+_REFUSED = pa.array(list(REFUSED))
 _ENTRIES = 8_000_000
 
 
@@ -115,7 +121,9 @@ class Chunk:
             columns["version"] = pa.array(
                 np.array([versions[path_of(uri)] for uri in paths.to_pylist()])[files]
             )
-            columns["source"] = pc.if_else(pc.is_valid(columns["record"]), columns["source"], None)
+            sources = columns.pop("source")
+            if "record" in columns:
+                columns["source"] = pc.if_else(pc.is_valid(columns["record"]), sources, None)
         for name in ("places", "shares"):
             if name in columns and not lengths(columns[name]).any():
                 del columns[name]
@@ -128,27 +136,41 @@ class Chunk:
         return pa.record_batch([binary_cell(rows), binary_cell(keys), checksum], ["rows", "keys", "checksum"])
 
 
+def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
+    remarks, table = batch["remark"], pa.Table.from_batches([batch]).drop_columns("remark")
+    if remarks.null_count == len(remarks):
+        return table
+    lines = pc.binary_join(_lists(np.array([len(remarks) - remarks.null_count]), remarks.drop_null()), "\n")[0]
+    opened = arrow_json.read_json(
+        pa.BufferReader(lines.as_buffer()),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(lines.as_buffer()) + 1),
+        arrow_json.ParseOptions(explicit_schema=REMARK),
+    )
+    has_one = pc.is_valid(remarks).to_numpy(zero_copy_only=False)
+    opened = opened.take(pa.array(np.cumsum(has_one) - 1, mask=~has_one))
+    return pa.table({name: source[name] for source in (opened, table) for name in source.column_names})
+
+
 def pack(
     batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None = None
 ) -> Iterator[pa.RecordBatch]:
-    held: list[pa.RecordBatch] = []
+    def sealed(tables: list[pa.Table]) -> pa.RecordBatch:
+        return Chunk.of(pa.concat_tables(tables, promote_options="default"), versions).as_batch()
+
+    held: list[pa.Table] = []
     entries = 0
     for batch in batches:
-        reasons = batch["reason"]
-        if reasons.null_count < len(reasons) and set(reasons.unique().to_pylist()) & set(REFUSED):
-            refused = batch.filter(pc.is_in(reasons, pa.array(list(REFUSED))))
-            yield Chunk.of(pa.Table.from_batches([refused]), versions).as_batch()
+        table = _with_remarks_opened(batch)
+        if "reason" in table.column_names and len(refused := table.filter(pc.is_in(table["reason"], _REFUSED))):
+            yield sealed([refused])
             return  # the job is lost, so the rest is not worth reading
-        held.append(batch)
-        entries += max(
-            len(batch),
-            *(len(batch[name].values) for name in ("items", "pairs") if name in batch.schema.names),
-        )
+        held.append(table)
+        entries += max(len(batch), *(len(column.values) for column in batch.columns if pa.types.is_list(column.type)))
         if entries >= _ENTRIES:
-            yield Chunk.of(pa.Table.from_batches(held), versions).as_batch()
+            yield sealed(held)
             held, entries = [], 0
     if entries:
-        yield Chunk.of(pa.Table.from_batches(held), versions).as_batch()
+        yield sealed(held)
 
 
 def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[Chunk]:

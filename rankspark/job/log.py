@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from rankspark.blocks import classic
 from rankspark.blocks.census import NEVER, Census, take_census
-from rankspark.blocks.chunks import SCHEMA, pack
+from rankspark.blocks.chunks import REMARK, SCHEMA, pack
 from rankspark.blocks.cluster import cached, gather
 from rankspark.blocks.selection import Selection
 from rankspark.breaking import with_pairs
@@ -51,6 +51,21 @@ class Log:
         return replace(self, selection=replace(self.selection, half_life=microseconds(half_life), now=now))
 
 
+def _narrowed(frame: DataFrame, *, every_source: bool, many_rows: bool) -> DataFrame:
+    """Every column costs time in every row on its way to Arrow, so those that are seldom filled share one."""
+    own = {"source": every_source, "rows": many_rows}
+    seldom = [name for name in REMARK.names if not own.get(name)]
+    remarked = "reason IS NOT NULL OR repairs > 0" + ("" if many_rows else " OR rows > 1")
+    remark = F.when(F.expr(remarked), F.to_json(F.struct(*seldom))).alias("remark")
+    # Spark takes quadratic time to write a run of null arrays to Arrow.
+    columns = (
+        F.coalesce(name, F.array()).alias(name) if kind.startswith("array") else F.col(name)
+        for name, kind in frame.dtypes
+        if name not in seldom
+    )
+    return frame.select(*columns, remark)
+
+
 def packed(
     observations: Observations,
     settings: LogSettings,
@@ -62,13 +77,9 @@ def packed(
 ) -> Chunks:
     """Chunks for this run alone or, given the files' `versions`, to be stored for later runs."""
     frame = with_pairs(observations, settings.breaking, settings.seed) if pairs else observations.frame
-    if not circles:
-        frame = frame.drop("circle")
-    if versions is None:
-        frame = frame.drop("event").withColumn("source", F.when(F.col("record").isNotNull(), F.col("source")))
-    # Spark takes quadratic time to write a run of null arrays to Arrow.
-    lists = [name for name, kind in frame.dtypes if kind.startswith("array")]
-    frame = frame.withColumns({name: F.coalesce(name, F.array()) for name in lists})
+    unneeded = [] if circles else ["circle"]
+    unneeded += ["event"] if versions is None else []
+    frame = _narrowed(frame.drop(*unneeded), every_source=versions is not None, many_rows=observations.spans_rows)
     chunks = cached(
         classic.without_history(frame.mapInArrow(partial(pack, versions=versions), SCHEMA)), cleanup
     )

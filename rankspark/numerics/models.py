@@ -40,9 +40,7 @@ class RankCentrality:
         if probe is None:
             won = self.blocks.sweep(PairBlock.times, VectorTotal(self.size), worths)
             return Flows(won + self.prior, loss, None)
-        both = self.blocks.sweep(
-            PairBlock.times, VectorTotal(self.size, 2), np.column_stack([worths, worths * probe])
-        )
+        both = self.blocks.sweep(PairBlock.times_with_probe, VectorTotal(self.size, 2), worths, probe)
         gain = both[:, 0] + self.prior
         return Flows(gain, loss, gain * probe - both[:, 1])
 

@@ -42,6 +42,11 @@ class PairBlock:
     def times(self, vectors: Floats) -> Iterator[Piece]:
         yield self.winners, self.counts @ vectors[self.losers]
 
+    def times_with_probe(self, worths: Floats, probe: Floats) -> Iterator[Piece]:
+        """SciPy multiplies by two vectors more than twice as fast as by a matrix of two columns."""
+        mine = worths[self.losers]
+        yield self.winners, np.column_stack([self.counts @ mine, self.counts @ (mine * probe[self.losers])])
+
     def transposed_times(self, vectors: Floats) -> Iterator[Piece]:
         yield self.losers, self.counts.T @ vectors[self.winners]
 
