@@ -32,9 +32,9 @@ def _with_circle(frame: DataFrame, seed: int) -> DataFrame:
     return (
         frame.withColumn("hashes", F.expr("transform(items, item -> xxhash64(cast(item AS string)))"))
         .withColumn("salt", F.expr(f"aggregate(hashes, xxhash64({seed:d}L), (salt, hash) -> salt ^ hash)"))
-        # Either direction is the same circle. Using `salt` twice stops Spark from inlining it into the
-        # lambda, which would hash the whole set once for every item.
-        .withColumn("keys", F.expr(f"if(salt >= 0, sort_array({keys}), sort_array({keys}, false))"))
+        # Using `salt` twice stops Spark from inlining it into the lambda, which would hash the whole set
+        # once for every item.
+        .withColumn("keys", F.expr(f"if(salt IS NULL, NULL, sort_array({keys}))"))
         .withColumn("circle", F.expr(f"transform(keys, key -> cast({_SEAT} AS int))"))
     )
 

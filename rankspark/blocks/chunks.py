@@ -22,7 +22,7 @@ from rankspark.storage import path_of
 
 SCHEMA = "rows binary, keys binary, checksum long"
 REMARK = pa.schema(
-    dict.fromkeys(("reason", "value", "record", "source"), pa.string()) | {"repairs": pa.int32(), "rows": pa.int64()}
+    dict.fromkeys(("reason", "value", "record", "source"), pa.string()) | dict.fromkeys(("repairs", "rows"), pa.int64())
 )
 """Columns that may arrive together, as JSON, in one called `remark`."""
 _REFUSED = pa.array(list(REFUSED))

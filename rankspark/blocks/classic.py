@@ -25,6 +25,22 @@ def partitions(frame: DataFrame) -> int:
     return frame._jdf.queryExecution().toRdd().getNumPartitions()
 
 
+def estimated_bytes(frame: DataFrame) -> int:
+    """The size of the files behind a frame; 0 if it is unknown."""
+    if not is_classic(frame.sparkSession):
+        return 0
+    size = int(str(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
+    return size if size < 1 << 56 else 0
+
+
+def cells_of(frame: DataFrame) -> list[tuple[int, Any]]:
+    """Collect rows of a number and a binary cell. Classic `collect` would pickle each cell as text."""
+    if not is_classic(frame.sparkSession):
+        return [(number, cell) for number, cell in frame.collect()]
+    rows = (row for batch in frame._collect_as_arrow() for row in zip(*batch.columns, strict=True))
+    return [(number.as_py(), cell.as_buffer()) for number, cell in rows]
+
+
 def shipped(spark: SparkSession, value: Value, cleanup: ExitStack) -> Callable[[], Value]:
     """A function that gives the value in a task. A broadcast is only loaded by tasks that call it."""
     if not is_classic(spark):

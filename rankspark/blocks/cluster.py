@@ -59,8 +59,8 @@ def gather(
         spread = ["number"] if isinstance(total, VectorTotal) else []
         replies = replies.repartition(_DIRECT_REPLIES, *spread).mapInArrow(combine, PARCELS)
     missing = []
-    for reply in replies.collect():
-        piece = pickle.loads(reply.parcel)
+    for _, reply in classic.cells_of(replies):
+        piece = pickle.loads(reply)
         if isinstance(piece, Missing):
             missing.append(piece.block)
         else:
@@ -156,8 +156,8 @@ def build_blocks(
     cells = chunks.mapInArrow(cut, PARCELS)
     if on_driver and small:
         collected: dict[int, list[Any]] = {}
-        for cell in cells.collect():
-            collected.setdefault(slots.index(cell.number), []).append(pickle.loads(cell.parcel))
+        for slot, cell in classic.cells_of(cells):
+            collected.setdefault(slots.index(slot), []).append(pickle.loads(cell))
         return LocalBlocks([layout.assemble(*block) for block in sorted(collected.items())])
     blocks = ExecutorBlocks(cells, layout, slots, cleanup)
     return LocalBlocks(blocks.sweep(lambda block: [[block]], Sum())) if on_driver else blocks

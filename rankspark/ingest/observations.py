@@ -22,6 +22,7 @@ from pyspark.sql import types as T
 from rankspark.errors import SettingsError
 from rankspark.ingest import cells, shapes
 from rankspark.ingest.columns import find_layout
+from rankspark.ingest.merging import merge_if_repetitive
 from rankspark.ingest.reasons import REJECTED
 from rankspark.ingest.rows import FAULT, READER_COLUMNS, Rows, set_aside
 from rankspark.ingest.times import AMBIGUOUS_DATE, with_time
@@ -39,6 +40,10 @@ class Observations:
     frame: DataFrame
     only_pairs: bool
     """No observation has more than two items, which spares the circle."""
+    is_strict: bool
+    """The shape has no ties and no unranked items, so `places` is always null."""
+    is_merged: bool
+    """Identical rows were merged, and `count` says how many."""
 
     @property
     def spans_rows(self) -> bool:
@@ -61,8 +66,12 @@ def observations_of(
     rows = Rows.of(_filtered(table, settings.where), layout, settings)
     if period and not layout.is_long and settings.unlisted == "absent" and not settings.time_format:
         _prune(rows, period)
+    is_merged = not layout.is_long and merge_if_repetitive(rows, table)
     shapes.READERS[layout.shape[0]](rows)
     extras = _read_extras(rows, now)
+    if is_merged:
+        rows.add(count=F.col("copies") * (F.col("count") if "count" in extras else 1.0))
+        extras = list(dict.fromkeys(["count", *extras]))
     only_pairs = layout.shape[0] in ("winner", "left")
     if layout.is_long:
         frame = _gather_events(rows, extras)
@@ -70,6 +79,8 @@ def observations_of(
         frame = rows.frame.withColumn("record", rows.record())
         frame = set_aside(frame, _undecodable(F.concat_ws(" ", "items"), frame))
     frame = frame.withColumn("repairs", F.lit(0)) if only_pairs else _without_repeats(frame)
+    if is_merged:
+        frame = frame.withColumn("repairs", F.least("repairs", F.lit(1)) * F.col("copies"))
     if settings.unlisted == "last":
         frame, only_pairs = _with_unlisted(frame, known_items), False
     if not only_pairs:
@@ -81,7 +92,7 @@ def observations_of(
         F.when(F.col("reason").isin(*REJECTED), F.col("record")).alias("record"),
         *("rows", "repairs", "reason", "value", "source", *extras, *(["event"] if layout.is_long else [])),
     )
-    return Observations(frame, only_pairs)
+    return Observations(frame, only_pairs, rows.is_strict and settings.unlisted == "absent", is_merged)
 
 
 def _filtered(table: DataFrame, condition: str | None) -> DataFrame:

@@ -49,6 +49,7 @@ class Rows:
     layout: Layout
     settings: LogSettings
     kinds: dict[str, T.DataType]
+    is_strict: bool = False
 
     @classmethod
     def of(cls, table: DataFrame, layout: Layout, settings: LogSettings) -> "Rows":
@@ -90,6 +91,10 @@ class Rows:
 
     def add(self, **columns: Column) -> None:
         self.frame = self.frame.withColumns(columns)
+
+    def add_strict_order(self, items: Column) -> None:
+        self.add(items=items, places=F.expr("cast(NULL AS array<double>)"))
+        self.is_strict = True
 
     def check(self, *checks: Check) -> None:
         self.frame = set_aside(self.frame, *checks)

@@ -61,7 +61,7 @@ def _as_tier(written: Column) -> Column:
 
 
 def _has_gap(ids: str) -> Check:
-    return F.expr(f"size(array_compact({ids})) < size({ids})"), "missing_item", None
+    return F.expr(f"exists({ids}, item -> item IS NULL)"), "missing_item", None
 
 
 def _ranking(rows: Rows) -> None:
@@ -69,7 +69,7 @@ def _ranking(rows: Rows) -> None:
     kind = _element(cell.kind)
     read = _id_reader(kind)
     if isinstance(cell.kind, T.ArrayType) and not isinstance(cell.kind.elementType, T.ArrayType):
-        rows.add(items=_ids(rows, cell.value, kind, read), places=F.expr("cast(NULL AS array<double>)"))
+        rows.add_strict_order(_ids(rows, cell.value, kind, read))
     else:
         tiers = cell.value
         if not isinstance(cell.kind, T.ArrayType):
@@ -138,7 +138,7 @@ def _place_columns(rows: Rows) -> None:
     places = rows.cells("place_columns")
     read = _id_reader(*(cell.kind for cell in places if not isinstance(cell.kind, T.NullType)))
     items = _present(rows, F.array_compact(F.array(*map(read, places))))
-    rows.add(items=items, places=F.expr("cast(NULL AS array<double>)"))
+    rows.add_strict_order(items)
 
 
 def _item_columns(rows: Rows) -> None:
@@ -193,7 +193,7 @@ def _lead_by_points(rows: Rows) -> None:
 def _pairs(rows: Rows) -> None:
     one, other = (rows.cell(role) for role in rows.layout.shape[:2])
     read = _id_reader(one.kind, other.kind)
-    rows.add(one=read(one), other=read(other), lead=F.lit(1))
+    rows.add(one=read(one), other=read(other))
     rows.check(
         (
             rows.is_absent(F.col("one").cast("string")) | rows.is_absent(F.col("other").cast("string")),
@@ -203,8 +203,10 @@ def _pairs(rows: Rows) -> None:
         (F.expr("one IS NULL OR other IS NULL"), "missing_item", None),
         (F.expr("one = other"), "one_item", None),
     )
-    if "left" in rows.layout.shape:
-        (_lead_by_outcome if "outcome" in rows.layout.shape else _lead_by_points)(rows)
+    if "winner" in rows.layout.shape:
+        rows.add_strict_order(F.array("one", "other"))
+        return
+    (_lead_by_outcome if "outcome" in rows.layout.shape else _lead_by_points)(rows)
     rows.add(
         items=F.expr("if(lead < 0, array(other, one), array(one, other))"),
         places=F.expr("if(lead = 0, array(0D, 0D), NULL)"),

@@ -79,7 +79,10 @@ def packed(
     frame = with_pairs(observations, settings.breaking, settings.seed) if pairs else observations.frame
     unneeded = [] if circles else ["circle"]
     unneeded += ["event"] if versions is None else []
-    frame = _narrowed(frame.drop(*unneeded), every_source=versions is not None, many_rows=observations.spans_rows)
+    if observations.is_strict:
+        unneeded += ["places", "shares"] if settings.breaking == "circular" else ["places"]
+    many_rows = observations.spans_rows or observations.is_merged
+    frame = _narrowed(frame.drop(*unneeded), every_source=versions is not None, many_rows=many_rows)
     chunks = cached(
         classic.without_history(frame.mapInArrow(partial(pack, versions=versions), SCHEMA)), cleanup
     )
