@@ -1,4 +1,7 @@
-"""Race rankspark against its peers in one run, check that they agree, and print the table of docs/performance.md."""
+"""Race rankspark against its peers, check that they agree, and print the table of docs/performance.md.
+
+Run it as `OPENBLAS_NUM_THREADS=1 python -m scripts.benchmark`, which is how the command runs too.
+"""
 
 import tempfile
 from pathlib import Path

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -99,6 +100,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main(command: str | None = None) -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that a pass needs
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if is_submitted():

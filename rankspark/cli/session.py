@@ -64,12 +64,14 @@ def own_properties(master: str) -> dict[str, str]:
         "spark.master": master,
         "spark.driver.memory": f"{max(1024, int(_memory() * _JVM_SHARE) >> 20)}m",
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages",
         "spark.ui.showConsoleProgress": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
     if master.startswith("local"):
         properties |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+        # Nothing crosses a network, and packed cells hardly compress.
+        properties |= {"spark.shuffle.compress": "false", "spark.broadcast.compress": "false"}
     return properties
 
 
@@ -84,6 +86,9 @@ def prepare_environment(master: str) -> None:
     os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
     if master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        # Workers then reuse their large arrays' memory, instead of faulting it in anew for each.
+        os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
+        os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(1 << 30))
     if master.startswith("local") or "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
 
