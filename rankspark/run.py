@@ -21,6 +21,7 @@ class Run:
     items: int
     observations: int
     mean_size: float
+    choices: int
     rows: int
     used: int
     rejected: int

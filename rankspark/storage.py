@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 from urllib.parse import unquote, urlsplit
 
 from rankspark.errors import SettingsError
@@ -86,8 +86,7 @@ class HadoopStorage:
                 "Files and --output need the driver's JVM, which Spark Connect does not expose.\n"
                 "Pass a DataFrame to rankspark.rank and write board.scores, or use spark-submit."
             )
-        self._jvm: Any = spark._jvm
-        self._hadoop: Any = self._jvm.org.apache.hadoop
+        self._hadoop = cast(Any, spark._jvm).org.apache.hadoop
         self._path_class, self._rename = self._hadoop.fs.Path, getattr(self._hadoop.fs, "Options$Rename")
         self._gateway: Any = spark.sparkContext._gateway
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()

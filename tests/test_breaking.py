@@ -19,7 +19,9 @@ def neighbours_by_case(frame, **options):
 
 def test_the_circle_does_not_depend_on_the_outcome(spark):
     orders = list(permutations("abcde"))
-    found = neighbours_by_case(frame_of(spark, [">".join(order) for order in orders], case=range(len(orders))))
+    found = neighbours_by_case(
+        frame_of(spark, [">".join(order) for order in orders], case=range(len(orders)))
+    )
     [circle] = {frozenset(map(frozenset, pairs)) for pairs in found.values()}
     assert Counter(item for pair in circle for item in pair) == dict.fromkeys("abcde", 2)
     for case, order in enumerate(orders):
@@ -30,7 +32,8 @@ def test_the_circle_does_not_depend_on_the_outcome(spark):
 def test_every_circle_is_as_likely_and_the_seed_picks_among_them(spark):
     sets = spark.range(3000).select(F.sequence(F.col("id") * 4, F.col("id") * 4 + 3).alias("ranking"))
     first, second = (
-        {(row.winner, row.loser) for row in rankspark.pair_counts(sets, seed=seed).collect()} for seed in (0, 1)
+        {(row.winner, row.loser) for row in rankspark.pair_counts(sets, seed=seed).collect()}
+        for seed in (0, 1)
     )
     shares = Counter((winner % 4, loser % 4) for winner, loser in first)
     assert len(shares) == 6

@@ -23,13 +23,19 @@ from rankspark.cli.main import run
 assert run(["rank", "--help"]) == run("plan --items 100 --size 5 --gap 0.2".split()) == 0
 assert "pyspark" not in sys.modules
 """
-    printed = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True, cwd=ROOT)
+    printed = subprocess.run(
+        [sys.executable, "-c", program], check=True, capture_output=True, text=True, cwd=ROOT
+    )
     assert "--max-passes" in printed.stdout
 
 
 def test_flags_override_the_file(save):
-    config = save("job.toml", '\ufeffinput = "a"\nmax-passes = 7\nelo = true\nprior = 1\n[spark_conf]\nspark.a.b = 2\n')
-    settings = settings_from(RankCommand, {"config": config, "prior": "2", "elo": False, "spark_conf": ("c=d=e",)})
+    config = save(
+        "job.toml", '\ufeffinput = "a"\nmax-passes = 7\nelo = true\nprior = 1\n[spark_conf]\nspark.a.b = 2\n'
+    )
+    settings = settings_from(
+        RankCommand, {"config": config, "prior": "2", "elo": False, "spark_conf": ("c=d=e",)}
+    )
     assert (settings.input, settings.max_passes, settings.prior, settings.elo) == (("a",), 7, 2, False)
     assert settings.spark_conf == {"spark.a.b": "2", "c": "d=e"}
 
@@ -69,7 +75,16 @@ def test_a_planned_simulation_is_recovered_and_evaluated(command, rank, tmp_path
     design = ("--items", 60, "--size", 4, "--top-k", 5, "--gap", 0.4)
     planned = command("plan", *design, "--confidence", 0.99, "--print", "json").json
     assert planned["lower_bound"] < planned["observations"]
-    simulate = ("simulate", "--output", tmp_path, *design, "--observations", planned["observations"], "--repeats", 2)
+    simulate = (
+        "simulate",
+        "--output",
+        tmp_path,
+        *design,
+        "--observations",
+        planned["observations"],
+        "--repeats",
+        2,
+    )
     assert command(*simulate).status == 0
     assert command(*simulate).status == 2
 
@@ -93,8 +108,21 @@ def test_a_planned_simulation_is_recovered_and_evaluated(command, rank, tmp_path
 def test_evaluate_scores_the_newest_by_hand(command, save):
     old, new = ["A>B"] * 12 + ["B>A"] * 4, ["A>B", "A>New>B", "B>A", "New>A"]
     log = save("log.csv", csv_of(old + new, day=["2024-01-01"] * 16 + ["2024-02-01"] * 4))
-    flags = ("--split", "newest", "--time", "day", "--priors", 0, "--methods", "mle", "--half-lives", "none,9d")
+    flags = (
+        "--split",
+        "newest",
+        "--time",
+        "day",
+        "--priors",
+        0,
+        "--methods",
+        "mle",
+        "--half-lives",
+        "none,9d",
+    )
     found = command("evaluate", log, *flags, "--print", "json").json
     assert [found[name] for name in ("fitted", "held_out", "scored", "unseen_items")] == [16, 4, 3, 1]
-    assert [result["log_loss"] for result in found["results"]] == close_to([-np.log([0.75, 0.75, 0.25]).mean()] * 2)
+    assert [result["log_loss"] for result in found["results"]] == close_to(
+        [-np.log([0.75, 0.75, 0.25]).mean()] * 2
+    )
     assert found["results"][0]["accuracy"] == close_to(2 / 3)

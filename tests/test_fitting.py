@@ -11,7 +11,9 @@ import rankspark
 from rankspark.numerics.sampling import World
 from tests.logs import close_to, csv_of, drawn, frame_of, scores_of
 
-CHAIN = [(f"{link}>{link + 1}", 500, 1) for link in range(7)] + [(f"{link + 1}>{link}", 1, 1) for link in range(7)]
+CHAIN = [(f"{link}>{link + 1}", 500, 1) for link in range(7)] + [
+    (f"{link + 1}>{link}", 1, 1) for link in range(7)
+]
 CASES = {  # ranking, count, weight
     "two": [("A>B", 6, 1), ("B>A", 4, 1)],
     "draws": [("A>B", 2, 1), ("A=B", 2, 1)],
@@ -28,7 +30,9 @@ CASES = {  # ranking, count, weight
 
 @pytest.fixture(scope="module", params=["mle", "rank-centrality"])
 def cases(spark, request):
-    names, rankings, counts, weights = zip(*((name, *row) for name in CASES for row in CASES[name]), strict=True)
+    names, rankings, counts, weights = zip(
+        *((name, *row) for name in CASES for row in CASES[name]), strict=True
+    )
     frame = frame_of(spark, rankings, case=names, n=counts, w=weights)
     options = {"count": "n", "weight": "w", "anchor": "B", "intervals": True, "top_k": 1}
     board = rankspark.rank(frame, group_by="case", method=request.param, prior=0, **options)
@@ -40,7 +44,9 @@ def test_gaps(cases):
     gaps = {case: rows[case, "A"].score for case in ("two", "draws", "weighted", "cycle")}
     assert gaps == close_to({"two": 0.405, "draws": 1.099, "weighted": 1.386, "cycle": 0}, 5e-4)
     assert [rows["cycle", item]["rank"] for item in "ABC"] == [1, 1, 1]
-    assert -np.diff([rows["chain", str(link)].score for link in range(8)]) == close_to([math.log(500)] * 7, 2e-6)
+    assert -np.diff([rows["chain", str(link)].score for link in range(8)]) == close_to(
+        [math.log(500)] * 7, 2e-6
+    )
 
 
 def test_unranked_items(cases):

@@ -18,7 +18,9 @@ WEIGHTS = np.random.default_rng(0).integers(1, 5, len(MIXED)) / 2
 
 
 def counts_of(frame, **options):
-    return {(row.winner, row.loser): row["count"] for row in rankspark.pair_counts(frame, **options).collect()}
+    return {
+        (row.winner, row.loser): row["count"] for row in rankspark.pair_counts(frame, **options).collect()
+    }
 
 
 def test_scores_are_the_papers_chain_without_a_prior_and_the_equation_with_one(spark):

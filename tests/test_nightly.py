@@ -48,7 +48,9 @@ def notes(outcome):
         (("--window", "2d"), (4, 5)),
     ],
 )
-def test_a_period_includes_both_dates_and_leaves_other_partitions_unread(rank, deliver, save, tmp_path, flags, days):
+def test_a_period_includes_both_dates_and_leaves_other_partitions_unread(
+    rank, deliver, save, tmp_path, flags, days
+):
     deliver(NIGHTS)
     save("log/day=2023-12-01/part.csv", "not,a\nlog,at all\n")
     found = rank(tmp_path / "log", "--time", "day", "--method", "mle", *flags)
@@ -58,7 +60,9 @@ def test_a_period_includes_both_dates_and_leaves_other_partitions_unread(rank, d
 
 def test_a_window_ends_at_the_newest_usable_row(rank, deliver, tmp_path):
     deliver(some(1, 2, 3) | {"2024-01-09": [[["lonely"]]]})
-    assert rank(tmp_path / "log", "--time", "day", "--method", "mle", "--window", "2d").scores == expected(some(2, 3))
+    assert rank(tmp_path / "log", "--time", "day", "--method", "mle", "--window", "2d").scores == expected(
+        some(2, 3)
+    )
 
 
 def test_a_row_from_the_future_decays_nothing(rank, save):
@@ -103,7 +107,9 @@ def test_the_default_method_keeps_its_circles_groups_and_rejected_rows(rank, sav
         assert [row[column] for row in kept.top] == close_to([row[column] for row in fresh.top], 2e-6)
     parts = (tmp_path / "out/runs" / kept.run["run"] / "rejected").glob("part-*")
     rejected = [json.loads(line) for part in parts for line in part.read_text().splitlines()]
-    assert sorted(row["source"] for row in rejected) == [str(tmp_path / f"log/{night}.csv") for night in (0, 1)]
+    assert sorted(row["source"] for row in rejected) == [
+        str(tmp_path / f"log/{night}.csv") for night in (0, 1)
+    ]
 
 
 def test_an_event_split_across_nights_is_read_whole(tonight, save):
@@ -113,7 +119,9 @@ def test_an_event_split_across_nights_is_read_whole(tonight, save):
     assert "Read 1 of 2 files" in notes(tonight())
     save("log/3.csv", "event,item,place\n3,D,2\n")
     split = tonight()
-    assert split.scores == close_to(reference.mle([[["A"], ["B"]], [["B"], ["C"]], [["C"], ["D"], ["A"]]], 0.5))
+    assert split.scores == close_to(
+        reference.mle([[["A"], ["B"]], [["B"], ["C"]], [["C"], ["D"], ["A"]]], 0.5)
+    )
     assert "Read 2 of 3 files" in notes(split)
 
 
@@ -123,7 +131,9 @@ def test_state_that_cannot_serve_is_rebuilt_with_the_reason(tonight, deliver, tm
         assert found.scores == expected(some(1, 2))
         assert f"Rebuilt the state from every file: {reason}" in notes(found)
         run = found.run["run"]
-        return tmp_path / "out/runs" / run / "state.json", sorted((tmp_path / "out/state" / run).glob("*.parquet"))
+        return tmp_path / "out/runs" / run / "state.json", sorted(
+            (tmp_path / "out/state" / run).glob("*.parquet")
+        )
 
     deliver(some(1, 2))
     tonight()

@@ -165,7 +165,10 @@ def test_components_are_linked_first():
 
 def test_choices_tell_less_than_rankings_and_the_guess_is_marked():
     scores = table(np.linspace(0.1, -0.1, 20))
-    choices, rankings = (followup.advise(scores, run(chosen=c) | {"mean_size": 10}) for c in ("click", None))
+    choices, rankings = (
+        followup.advise(scores, run() | {"mean_size": 10, "observations": 100, "choices": count})
+        for count in (100, 0)
+    )
     assert choices[0].observations > 5 * rankings[0].observations
     assert "--intervals" in followup.describe(rankings)
 

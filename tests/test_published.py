@@ -5,6 +5,7 @@ import csv
 import numpy as np
 import pytest
 
+from tests import reference
 from tests.logs import close_to
 
 
@@ -49,12 +50,16 @@ def test_nascar_with_the_prior(fit):
 
 def test_netflix(fit):
     """The README of R's PlackettLuce."""
-    published = {"Beverly Hills Cop": 0.67080, "The Mummy Returns": -0.31404, "Mission: Impossible II": -0.43128}
+    published = {
+        "Beverly Hills Cop": 0.67080,
+        "The Mummy Returns": -0.31404,
+        "Mission: Impossible II": -0.43128,
+    }
     scores = fit("preflib/netflix.soc", "--anchor", "Mean Girls").scores
     assert scores == close_to(published | {"Mean Girls": 0}, 5e-6)
 
 
-def test_game_platforms_with_standard_errors(fit):
+def test_game_platforms_with_standard_errors(fit, data):
     """R's mlogit, as printed in Cross Validated question 189336."""
     published = {
         "ch.GameBoy": (0, 0),
@@ -66,8 +71,14 @@ def test_game_platforms_with_standard_errors(fit):
     }
     flags = ("--item-columns", ",".join(published), "--anchor", "ch.GameBoy", "--tolerance", 1e-8)
     found = fit("game-platforms.csv", *flags, "--prior", 0, "--intervals")
-    assert found.scores == close_to({item: score for item, (score, _) in published.items()}, 5e-7)
-    assert found.column("se") == pytest.approx({item: error for item, (_, error) in published.items()}, rel=0.02)
+    # mlogit stopped up to 3e-6 short of the maximum, which the plain reference confirms below.
+    assert found.scores == close_to({item: score for item, (score, _) in published.items()}, 3.5e-6)
+    people = rows_of(data / "game-platforms.csv")
+    exact = reference.mle([[[item] for item in sorted(published, key=places.get)] for places in people], 0)
+    assert found.scores == close_to({item: exact[item] - exact["ch.GameBoy"] for item in exact}, 1e-8)
+    assert found.column("se") == pytest.approx(
+        {item: error for item, (_, error) in published.items()}, rel=0.02
+    )
 
 
 def test_llmfao(fit, data):

@@ -31,7 +31,9 @@ def test_a_run_holds_the_board_with_names_as_text(command, spark, save, tmp_path
     log = save("log.jsonl", (json.dumps({"ranking": ids}) + "\n") * 3)
     printed = command("rank", log, "--method", "mle", "--output", tmp_path / "out [1]")
     folder = tmp_path / "out [1]/runs" / pointed(tmp_path / "out [1]")
-    assert {"scores", "top_k.csv", "report.html", "rejected", "run.json"} <= {path.name for path in folder.iterdir()}
+    assert {"scores", "top_k.csv", "report.html", "rejected", "run.json"} <= {
+        path.name for path in folder.iterdir()
+    }
     assert pq.read_table(folder / "scores")["item"].to_pylist() == ids
     sheet = list(csv.DictReader((folder / "top_k.csv").read_text("utf-8-sig").splitlines()))
     assert [row["item"] for row in sheet] == [*ids[:4], "'=1+1", *ids[5:]]
@@ -69,7 +71,9 @@ def test_a_backfill_leaves_the_pointer_and_pruning_spares_other_files(rank, save
     out = tmp_path / "out"
     log = save("log.csv", csv_of(LADDER, day=[f"2024-01-{day:02}" for day in range(1, 11)]))
     first = rank(log, "--output", out, "--time", "day").run["run"]
-    backfill = rank(log, "--output", out, "--time", "day", "--as-of", "2024-01-05", "--max-shrink", 0).run["run"]
+    backfill = rank(log, "--output", out, "--time", "day", "--as-of", "2024-01-05", "--max-shrink", 0).run[
+        "run"
+    ]
     assert pointed(out) == first
     theirs = [save(f"out/runs/{first}/notes.txt", "mine"), save("out/runs/by-hand/run.json", "{}")]
     last = rank(log, "--output", out, "--time", "day", "--keep-runs", 1).run["run"]
@@ -139,7 +143,10 @@ def test_format_version_1_opens_whole(command, rank, save, tmp_path, monkeypatch
     assert command("plan", "--from", out, "--top-k", 1, "--print", "json").json["observations"] > 0
 
     # A file is known by its path and time, so this stand-in is given the stored file's version.
-    [[version]] = (segment["versions"] for segment in json.loads(next(out.glob("runs/*/state.json")).read_text())["segments"])
+    [[version]] = (
+        segment["versions"]
+        for segment in json.loads(next(out.glob("runs/*/state.json")).read_text())["segments"]
+    )
     monkeypatch.setattr("rankspark.ingest.files.LogFile.version", version)
     again = rank(save("log.csv", "never read"), "--incremental", "--breaking", "full", "--output", out)
     assert again.scores == close_to(stored.scores, 2e-6)

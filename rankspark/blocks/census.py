@@ -153,15 +153,16 @@ def _count_items(census: Census, chunk: Chunk, selected: Selected) -> None:
 
 
 def _count_circles(census: Census, selected: Selected) -> None:
-    """How many observations a circle thins out, and how many of those repeat a few sets of items."""
-    if not selected.has_pairs:
-        return
+    """How many observations are choices, how many a circle thins out, and whether those repeat few sets."""
     sizes = selected.sizes
     thinned = sizes >= 4
-    if "places" in selected.rows.column_names and thinned.any():  # a choice keeps all its pairs
-        places, starts = selected.places(), np.cumsum(sizes) - sizes
-        assert places is not None
-        thinned &= places[starts + 1] != places[starts + sizes - 1]
+    if census.largest > 2 and (places := selected.places()) is not None:
+        stops = np.cumsum(sizes)
+        is_choice = (sizes > 2) & (places[stops - sizes + 1] == places[stops - 1])
+        census.totals["choices"] = int(selected.count[is_choice].sum())
+        thinned &= ~is_choice  # a choice keeps all its pairs
+    if not selected.has_pairs:
+        return
     census.totals["circled"] = circled = int(selected.count[thinned].sum())
     sample = np.flatnonzero(thinned[:_SAMPLED_SETS])
     if not len(sample):

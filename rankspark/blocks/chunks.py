@@ -1,8 +1,8 @@
-"""Chunks: the log after its one read, packed for NumPy. Every later step, and --incremental, starts from them.
+"""Chunks: the log after its one read, packed for NumPy. Every later step starts from them.
 
-A chunk is two Arrow streams. One has a row for each observation, or row set aside, with its items as positions
-in the other, which lists the chunk's distinct item keys. A key is the item's id or, with --group-by, the group
-as JSON, a NUL, and the id.
+A chunk is two Arrow streams. One has a row for each observation, or row set aside, with its items as
+positions in the other, which lists the chunk's distinct item keys. A key is the item's id or, with
+--group-by, the group as JSON, a NUL, and the id.
 """
 
 import json
@@ -22,7 +22,8 @@ from rankspark.storage import path_of
 
 SCHEMA = "rows binary, keys binary, checksum long"
 REMARK = pa.schema(
-    dict.fromkeys(("reason", "value", "record", "source"), pa.string()) | dict.fromkeys(("repairs", "rows"), pa.int64())
+    dict.fromkeys(("reason", "value", "record", "source"), pa.string())
+    | dict.fromkeys(("repairs", "rows"), pa.int64())
 )
 """Columns that may arrive together, as JSON, in one called `remark`."""
 _REFUSED = pa.array(list(REFUSED))
@@ -140,7 +141,9 @@ def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
     remarks, table = batch["remark"], pa.Table.from_batches([batch]).drop_columns("remark")
     if remarks.null_count == len(remarks):
         return table
-    lines = pc.binary_join(_lists(np.array([len(remarks) - remarks.null_count]), remarks.drop_null()), "\n")[0]
+    lines = pc.binary_join(_lists(np.array([len(remarks) - remarks.null_count]), remarks.drop_null()), "\n")[
+        0
+    ]
     opened = arrow_json.read_json(
         pa.BufferReader(lines.as_buffer()),
         arrow_json.ReadOptions(use_threads=False, block_size=len(lines.as_buffer()) + 1),
@@ -161,11 +164,15 @@ def pack(
     entries = 0
     for batch in batches:
         table = _with_remarks_opened(batch)
-        if "reason" in table.column_names and len(refused := table.filter(pc.is_in(table["reason"], _REFUSED))):
+        if "reason" in table.column_names and len(
+            refused := table.filter(pc.is_in(table["reason"], _REFUSED))
+        ):
             yield sealed([refused])
             return  # the job is lost, so the rest is not worth reading
         held.append(table)
-        entries += max(len(batch), *(len(column.values) for column in batch.columns if pa.types.is_list(column.type)))
+        entries += max(
+            len(batch), *(len(column.values) for column in batch.columns if pa.types.is_list(column.type))
+        )
         if entries >= _ENTRIES:
             yield sealed(held)
             held, entries = [], 0

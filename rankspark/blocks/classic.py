@@ -33,7 +33,7 @@ def estimated_bytes(frame: DataFrame) -> int:
     return size if size < 1 << 56 else 0
 
 
-def cells_of(frame: DataFrame) -> list[tuple[int, Any]]:
+def cells_of(frame: Any) -> list[tuple[int, Any]]:
     """Collect rows of a number and a binary cell. Classic `collect` would pickle each cell as text."""
     if not is_classic(frame.sparkSession):
         return [(number, cell) for number, cell in frame.collect()]

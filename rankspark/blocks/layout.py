@@ -1,7 +1,7 @@
 """How chunks are cut into cells, and cells joined into blocks. One shuffle carries the cells between the two.
 
-Pair counts are tiled. Rows are cut so that each stripe holds about as many non-zeros, so a popular item gets a
-thin stripe; columns are cut only when a whole vector would be too much to send to every task.
+Pair counts are tiled. Rows are cut so that each stripe holds about as many non-zeros, so a popular item
+gets a thin stripe; columns are cut only when a whole vector would be too much to send to every task.
 
                     losers 0-3   losers 4-7
     winner  0      [ block 0   |  block 1  ]    a popular item
@@ -85,7 +85,7 @@ class PairLayout:
     def assemble(self, block: int, cells: Sequence[PairCell]) -> PairBlock:
         stripe = block // self.columns
         rows = slice(int(self.row_bounds[stripe]), int(self.row_bounds[stripe + 1]))
-        winners, losers = (np.concatenate([cell[side] for cell in cells]) for side in (0, 1))  # type: ignore[misc]
+        winners, losers = (np.concatenate([cell[side] for cell in cells]) for side in (0, 1))
         columns = slice(int(losers.min()), int(losers.max()) + 1)
         counts = np.concatenate([np.ones(len(cell[0])) if cell[2] is None else cell[2] for cell in cells])
         winners -= rows.start

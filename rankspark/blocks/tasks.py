@@ -1,8 +1,8 @@
 """The functions that run in executors' Python workers.
 
-A block is written once to its executor's scratch disk and memory-mapped in every pass, because copying it from
-the JVM's cache would take several times as long as multiplying by it. Scratch files and shuffled cells never
-outlive their run, so they are plain pickles.
+A block is written once to its executor's scratch disk and memory-mapped in every pass, because copying it
+from the JVM's cache would take several times as long as multiplying by it. Scratch files and shuffled cells
+never outlive their run, so they are plain pickles.
 """
 
 import mmap
@@ -149,6 +149,6 @@ class Scratch:
             else:
                 yield from kernel(block, *vectors)
 
-    def clear(self, batches: Batches) -> Batches:
+    def clear(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         shutil.rmtree(self._folder, ignore_errors=True)
-        return batches
+        yield from batches

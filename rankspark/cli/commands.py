@@ -59,5 +59,6 @@ def run_evaluate(settings: EvaluateCommand) -> None:
             f"{printing.table(shown, found.results)}\n"
             f"Fitted {found.fitted:,} observations and held out {found.held_out:,} {which}. "
             f"Equal scores have a log_loss of {found.baseline_log_loss:.4f}.\n"
-            f"Unseen items: {found.unseen_items:,}. Without them, {found.scored:,} held-out observations were scored."
+            f"Unseen items: {found.unseen_items:,}. "
+            f"Without them, {found.scored:,} held-out observations were scored."
         )

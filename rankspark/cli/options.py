@@ -59,7 +59,8 @@ class Command(click.Command):
             ["--config"], metavar="FILE", help="A TOML file of these options. Flags override it."
         )
         parameters = [_parameter(name, field) for name, field in settings.model_fields.items()]
-        super().__init__(name, **attributes | {"params": [config, *parameters]})
+        attributes["params"] = [config, *parameters]
+        super().__init__(name, **attributes)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}

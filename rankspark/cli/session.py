@@ -30,6 +30,7 @@ READING = {
 """How files are read. These hold under spark-submit too, since the result depends on them."""
 
 _JVM_SHARE = 0.4
+_JVM_OPTIONS = "-XX:+UseParallelGC -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages"
 
 
 def is_submitted() -> bool:
@@ -64,7 +65,7 @@ def own_properties(master: str) -> dict[str, str]:
         "spark.master": master,
         "spark.driver.memory": f"{max(1024, int(_memory() * _JVM_SHARE) >> 20)}m",
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages",
+        "spark.driver.extraJavaOptions": _JVM_OPTIONS,
         "spark.ui.showConsoleProgress": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }

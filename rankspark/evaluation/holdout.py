@@ -56,7 +56,7 @@ def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, jou
         fitted, observations = training.census.totals["observations"], log.census.totals["observations"]
         if not 0 < fitted < observations:
             raise InputError(
-                f"--holdout {settings.holdout:g} leaves one part of these {observations:,} observations empty."
+                f"--holdout {settings.holdout:g} cannot split {observations:,} observations in two."
             )
         items = Items.of(training)
         truth = _true_scores(spark, settings.truth, items) if settings.truth else None

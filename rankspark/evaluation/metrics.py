@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -62,7 +63,7 @@ def held_out_totals(
         if not len(selected.rows):
             continue
         slabs, scored = _among_seen(selected, numbered(chunk.keys["key"], keys()))
-        totals: dict[tuple[str, int], float] = Counter({("scored", 0): scored})
+        totals: Any = Counter({("scored", 0): scored})
         for number, scores in enumerate(candidate() for candidate in candidates):
             worths = np.exp(scores)
             for slab in (part for whole in slabs for part in whole.cut()):
@@ -72,14 +73,14 @@ def held_out_totals(
                 totals["weight", number] += slab.weight.sum()
                 totals["right", number] += right
                 totals["decided", number] += decided
-        yield Counter(totals)
+        yield totals
 
 
 def time_histogram(batches: Iterable[pa.RecordBatch], selection: Selection, edges: Ints) -> Iterator[Floats]:
     """The observations from each edge up to the next."""
     for selected in (selection.of(chunk) for chunk in unpack(batches)):
         bins = np.searchsorted(edges, numbers(selected.rows, "time", 0), side="right") - 1
-        yield np.bincount(bins, selected.count, len(edges))
+        yield np.bincount(bins, selected.count, len(edges)).astype(float)
 
 
 def against_truth(scores: Floats, truth: Floats, top_k: int) -> dict[str, float]:

@@ -46,8 +46,9 @@ def _unlinked(items: Items, components: Partition) -> Iterator[str]:
         members = np.flatnonzero(components.labels == components.labels[outsider])
         whole = f"The {len(groups):,} groups fall" if items.group_values else "The items fall"
         yield (
-            f"{whole} into {len(components):,} components that no chain of observations links. Only scores with "
-            f"the same `component` are comparable. The smallest holds {items.named(members)}."
+            f"{whole} into {len(components):,} components that no chain of observations links. "
+            "Only scores with the same `component` are comparable. "
+            f"The smallest holds {items.named(members)}."
         )
 
 

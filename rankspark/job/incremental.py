@@ -1,8 +1,9 @@
 """--incremental: keep the chunks of files that have been read, and read only the others.
 
-The state is a list of segments. Each holds the chunks that one run read, before any window or decay, and each
-row remembers its file's version, so the rows of a rewritten or deleted file are simply masked. An event of a long
-log can draw on several files, so there a whole segment is read again if any of its files or events is touched.
+The state is a list of segments. Each holds the chunks that one run read, before any window or decay, and
+each row remembers its file's version, so the rows of a rewritten or deleted file are simply masked. An
+event of a long log can draw on several files, so there a whole segment is read again if any of its files or
+events is touched.
 """
 
 import json

@@ -90,7 +90,7 @@ def packed(
 
 
 def survey(chunks: Chunks, settings: LogSettings, versions: frozenset[int] | None = None) -> Log:
-    """The log within the settings' period. A window that ends at the newest observation must find it first."""
+    """The log within the settings' period. A window that ends at the newest row must find it first."""
     period = Period.of(settings)
     log = Log.of(chunks, Selection(period.start, period.stop, versions=versions))
     if log.census.newest == NEVER or (window := Period.of(settings, log.census.newest)) == period:

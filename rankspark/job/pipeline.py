@@ -99,6 +99,7 @@ def _record(fit: Fit, solution: Solution, settings: RankSettings, journal: Journ
         items=len(fit.items),
         observations=totals["observations"],
         mean_size=totals["counted_entries"] / totals["observations"],
+        choices=totals["choices"],
         rows=totals["rows"],
         used=totals["rows"] - census.reasons.total(),
         rejected=sum(rejected.values()),

@@ -94,7 +94,7 @@ class FileSource(Source):
             log = self._read(needed, packing, store)
         if len(needed) < len(files):
             packing.journal.note(
-                f"Left {len(files) - len(needed):,} of {len(files):,} files unread: they are outside the period."
+                f"Left {len(files) - len(needed):,} of {len(files):,} files unread, outside the period."
             )
         return log
 

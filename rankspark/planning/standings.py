@@ -39,7 +39,7 @@ class Standings:
 
         worths = np.exp((scores - groups.spread(np.maximum.reduceat(scores, starts))).clip(-60))
         strengths = worths / groups.spread(groups.sums(worths * seen) / groups.sums(seen))
-        guessed = _variance_of_one(strengths, groups.spread(sizes), run["settings"]) / seen
+        guessed = _variance_of_one(strengths, groups.spread(sizes), run) / seen
         if "se" not in table.column_names:
             errors = np.sqrt(guessed * groups.spread(1 - 1 / groups.sizes))
             return cls(groups, starts, observed, scores, errors, "counts")
@@ -63,14 +63,15 @@ def _opens_group(table: pa.Table, columns: Sequence[str]) -> Flags:
     return opens
 
 
-def _variance_of_one(strengths: Floats, sizes: Floats, settings: Mapping[str, Any]) -> Floats:
+def _variance_of_one(strengths: Floats, sizes: Floats, run: Mapping[str, Any]) -> Floats:
     """A score's variance after one observation, for an item with `strengths` times its rivals' mean worth.
 
     For rankings, this is exact among equals, and grows as results become foregone.
     """
     rivals: Floats | float = sizes - 1
-    if settings.get("chosen"):
+    if run.get("choices", 0) > run.get("observations", 0) / 2:
         return (strengths + rivals) ** 2 / (strengths * rivals)
+    settings = run["settings"]
     method = settings.get("method", "rank-centrality")
     breaking = {"mle": "luce", "counting": "full"}.get(method, settings.get("breaking", "circular"))
     if breaking == "luce":

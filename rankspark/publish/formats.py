@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from datetime import date
+from types import SimpleNamespace
 from typing import Any
 
 import pyarrow as pa
@@ -37,11 +38,11 @@ def as_csv(columns: Sequence[str], rows: Sequence[dict[str, Any]], for_spreadshe
         is_formula = for_spreadsheets and isinstance(value, str) and value.startswith(_FORMULA_STARTS)
         return f"'{value}" if is_formula else value
 
-    text = io.StringIO()
-    writer = csv.writer(text)
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append))  # its own CRLF makes it quote both characters
     writer.writerow(map(cell, columns))
     writer.writerows([cell(row[name]) for name in columns] for row in rows)
-    return text.getvalue()
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
 def parquet_parts(rows: pa.Table) -> Iterator[tuple[str, bytes]]:

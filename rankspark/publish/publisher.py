@@ -80,8 +80,9 @@ class Publisher:
         limit = self.settings.max_shrink
         if limit is not None and (before - now) / before > limit:
             raise InputError(
-                f"The log shrank from {before:,} observations to {now:,}, by {1 - now / before:.1%}; --max-shrink is "
-                f"{limit:g}.\nNothing was published. Check that all of the input has arrived, or raise --max-shrink."
+                f"The log shrank from {before:,} observations to {now:,}, by {1 - now / before:.1%}; "
+                f"--max-shrink is {limit:g}.\n"
+                "Nothing was published. Check that all of the input has arrived, or raise --max-shrink."
             )
 
     def _guard_turnover(self, top: pa.Table) -> None:
@@ -92,7 +93,8 @@ class Publisher:
         stayed = len(before.drop_null() if top_k == "all" else before.filter(pc.less_equal(before, top_k)))
         if (len(top) - stayed) / len(top) > limit:
             raise InputError(
-                f"{len(top) - stayed:,} of the board's {len(top):,} rows are new to it; --max-turnover is {limit:g}.\n"
+                f"{len(top) - stayed:,} of the board's {len(top):,} rows are new to it; "
+                f"--max-turnover is {limit:g}.\n"
                 "Nothing was published. Check the input, or raise --max-turnover."
             )
 

@@ -94,7 +94,8 @@ class Store:
 
     def pointer(self) -> str | None:
         try:
-            return _RUN_ID.fullmatch(json.loads(self.storage.read(f"{self.root}/latest.json"))["run"])[0]  # type: ignore[index]
+            run = json.loads(self.storage.read(f"{self.root}/latest.json"))["run"]
+            return run if _RUN_ID.fullmatch(run) else None
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
@@ -112,10 +113,10 @@ class Store:
         files = (pq.ParquetFile(pa.BufferReader(self.storage.read(path))) for path in self.score_files(run))
         return pa.concat_tables(file.read() for file in files)
 
-    def advance(self, own: str) -> str:
-        """Point at the last run to start that is whole and no backfill, and return it.
+    def advance(self, own: str) -> None:
+        """Point at the last run to start that is whole and no backfill.
 
-        Every run applies this rule, and looks again after writing, so the last writer leaves the right answer.
+        Every run applies this rule, and looks again after writing, so the last writer gets it right.
         """
         while True:
             pointed = self.pointer()
@@ -124,7 +125,7 @@ class Store:
             for record in later:
                 leader = leader if is_backfill(record["settings"].get("as_of"), leader) else record
             if leader["run"] == pointed:
-                return pointed
+                return
             pointer = {name: leader[name] for name in ("run", "format_version", "finished")}
             self.storage.write(f"{self.root}/latest.json", json.dumps(pointer, indent=2).encode())
 

@@ -63,10 +63,14 @@ class Bench:
             simulate(self.spark, SimulateCommand.of({"output": output, **design}))
         return output / "log"
 
-    def derived(self, log: Path, name: str, change: Callable[[DataFrame], DataFrame], *partitions: str) -> Path:
+    def derived(
+        self, log: Path, name: str, change: Callable[[DataFrame], DataFrame], *partitions: str
+    ) -> Path:
         output = log.with_name(name)
         if not (output / "_SUCCESS").exists():
-            change(self.spark.read.parquet(str(log))).write.parquet(str(output), "overwrite", list(partitions))
+            change(self.spark.read.parquet(str(log))).write.parquet(
+                str(output), "overwrite", list(partitions)
+            )
         return output
 
     def rank(self, log: Path, **options: Any) -> Ranked:
@@ -75,30 +79,58 @@ class Bench:
         if key not in self._ranked:
             settings = RankCommand.of({"input": [log], **options})
             self.spark._jvm.System.gc()  # type: ignore[union-attr]  # frees the last run's shuffle files
-            seconds, (run, rows) = timed(lambda: run_job(self.spark, source_of(self.spark, settings), settings, Journal()))
+            seconds, (run, rows) = timed(
+                lambda: run_job(self.spark, source_of(self.spark, settings), settings, Journal())
+            )
             self._ranked[key] = Ranked(seconds, run, rows, log, options)
             stages = ", ".join(f"{stage} {took:.1f}" for stage, took in run.seconds.items())
-            print(f"  {log.parent.name}/{log.name} {options}\n    {seconds:.1f} s ({stages}); "
-                  f"{run.passes} + {run.interval_passes} passes on the {run.solved_on}", file=sys.stderr)
+            print(
+                f"  {log.parent.name}/{log.name} {options}\n    {seconds:.1f} s ({stages}); "
+                f"{run.passes} + {run.interval_passes} passes on the {run.solved_on}",
+                file=sys.stderr,
+            )
         return self._ranked[key]
 
     def cold_seconds(self, ranked: Ranked) -> str:
         """The same job as a whole process, Spark's start included."""
         if not self.cold:
             return ""
-        flags = [part for name, value in ranked.options.items() for part in (flag(name), value) if part is not True]
+        flags = [
+            part for name, value in ranked.options.items() for part in (flag(name), value) if part is not True
+        ]
         command = [sys.executable, "-m", "rankspark", "rank", str(ranked.log), *map(str, flags)]
         return f"{timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]:.1f}"
 
     def report(
-        self, work: str, against: str, ours: float, theirs: float, *, at_most: float, cold: str = "", check: str = ""
+        self,
+        work: str,
+        against: str,
+        ours: float,
+        theirs: float,
+        *,
+        at_most: float,
+        cold: str = "",
+        check: str = "",
     ) -> None:
         """`at_most` is the target for our time over theirs."""
 
         def worded(ratio: float) -> str:
-            return f"{1 / ratio:.1f}× faster" if at_most < 0.7 and "fresh" not in against else f"{ratio:.2f}× its time"
+            return (
+                f"{1 / ratio:.1f}× faster"
+                if at_most < 0.7 and "fresh" not in against
+                else f"{ratio:.2f}× its time"
+            )
 
         verdict = "met" if ours / theirs <= at_most else "**missed**"
-        cells = [work, against, f"{ours:.3g}", cold, f"{theirs:.3g}", worded(ours / theirs), f"{worded(at_most)}: {verdict}", check]
+        cells = [
+            work,
+            against,
+            f"{ours:.3g}",
+            cold,
+            f"{theirs:.3g}",
+            worded(ours / theirs),
+            f"{worded(at_most)}: {verdict}",
+            check,
+        ]
         self.results.append(f"| {' | '.join(cells)} |")
         print(self.results[-1], file=sys.stderr, flush=True)

@@ -54,7 +54,9 @@ def scipy_matrix(log: Path) -> sparse.csr_array:
     keys *= np.uint32(0x9E3779B1)
     seats = np.argsort(keys, axis=1).astype(np.int8)
     nexts, starts = np.roll(seats, 1, axis=1), np.arange(0, rankings.size, size)[:, None]
-    winners, losers = (rankings.ravel()[(starts + pick(seats, nexts)).ravel()] for pick in (np.minimum, np.maximum))
+    winners, losers = (
+        rankings.ravel()[(starts + pick(seats, nexts)).ravel()] for pick in (np.minimum, np.maximum)
+    )
     return sparse.csr_array((np.ones(len(winners)), (winners, losers)), shape=(items, items))
 
 
@@ -88,9 +90,16 @@ def plain_spark_scores(spark: SparkSession, log: Path, passes: int) -> Floats:
     from rankspark.ingest.observations import observations_of
     from rankspark.settings.ranking import LogSettings
 
-    pairs = pair_rows(with_pairs(observations_of(spark.read.parquet(str(log)), LogSettings(), 0), "circular", 0))
+    pairs = pair_rows(
+        with_pairs(observations_of(spark.read.parquet(str(log)), LogSettings(), 0), "circular", 0)
+    )
     tasks = 4 * spark.sparkContext.defaultParallelism
-    counts = pairs.repartition(tasks, "loser").groupBy("winner", "loser").agg(F.sum("share").alias("count")).cache()
+    counts = (
+        pairs.repartition(tasks, "loser")
+        .groupBy("winner", "loser")
+        .agg(F.sum("share").alias("count"))
+        .cache()
+    )
     both_sides = counts.selectExpr("loser AS item", "count").union(counts.selectExpr("winner", "0D"))
     losses = both_sides.groupBy("item").agg((F.sum("count") + PRIOR).alias("losses")).cache()
     worths = losses.select("item", F.lit(1.0).alias("worth"))
@@ -100,6 +109,6 @@ def plain_spark_scores(spark: SparkSession, log: Path, passes: int) -> Floats:
         worth = (F.coalesce("gain", F.lit(0.0)) + PRIOR) / F.col("losses")
         worths = losses.join(gains, "item", how="left").select("item", worth.alias("worth")).localCheckpoint()
         worths = worths.withColumn("worth", F.col("worth") / worths.agg(F.mean("worth")).collect()[0][0])
-    scores = np.log(worths.orderBy("item").toPandas()["worth"].to_numpy())
+    scores = np.log([row.worth for row in worths.orderBy("item").collect()])
     spark.catalog.clearCache()
     return centred(scores)

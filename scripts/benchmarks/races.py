@@ -57,7 +57,9 @@ def choix(bench: Bench) -> None:
     ours = bench.rank(log, method="mle", prior=0)
     seconds, scores = timed(lambda: peers.choix_scores(log, 1000))
     work, check = "1M rankings of 8, 1,000 items, `mle`", _agree(ours.scores, scores, 1e-4)
-    bench.report(work, "choix", ours.seconds, seconds, at_most=1 / 15, cold=bench.cold_seconds(ours), check=check)
+    bench.report(
+        work, "choix", ours.seconds, seconds, at_most=1 / 15, cold=bench.cold_seconds(ours), check=check
+    )
 
 
 def evalica(bench: Bench) -> None:
@@ -69,15 +71,27 @@ def evalica(bench: Bench) -> None:
         seconds, scores = timed(lambda: peers.evalica_scores(log))  # noqa: B023
         work = f"10M pairs, {items:,} text ids, `mle`"
         check = _agree(ours.scores, [scores[item] for item in sorted(scores)], 1e-3)
-        bench.report(work, "evalica", ours.seconds, seconds, at_most=1 / faster, cold=bench.cold_seconds(ours), check=check)
+        bench.report(
+            work,
+            "evalica",
+            ours.seconds,
+            seconds,
+            at_most=1 / faster,
+            cold=bench.cold_seconds(ours),
+            check=check,
+        )
 
 
 def scipy(bench: Bench) -> None:
     ours = _big(bench)
     seconds, _ = timed(lambda: peers.scipy_solve(peers.scipy_matrix(ours.log)))
-    check = _agree(ours.scores, peers.scipy_solve(peers.product_matrix(bench.spark, ours.log, ours.run.items)), 1e-5)
+    check = _agree(
+        ours.scores, peers.scipy_solve(peers.product_matrix(bench.spark, ours.log, ours.run.items)), 1e-5
+    )
     work = f"{BIG} ({ours.run.passes} passes)"
-    bench.report(work, "SciPy script", ours.seconds, seconds, at_most=2.5, cold=bench.cold_seconds(ours), check=check)
+    bench.report(
+        work, "SciPy script", ours.seconds, seconds, at_most=2.5, cold=bench.cold_seconds(ours), check=check
+    )
 
 
 def one_pass(bench: Bench) -> None:
@@ -88,7 +102,10 @@ def one_pass(bench: Bench) -> None:
         fit, matrix = Fit(read, Items.of(read), "rank-centrality", settings, cleanup), peers.scipy_matrix(log)
         ones = np.ones(len(fit.items))
         rounds = [
-            (timed(lambda: fit.blocks.sweep(PairBlock.times, VectorTotal(len(ones)), ones)), timed(lambda: matrix @ ones))
+            (
+                timed(lambda: fit.blocks.sweep(PairBlock.times, VectorTotal(len(ones)), ones)),
+                timed(lambda: matrix @ ones),
+            )
             for _ in range(15)
         ]
     ours, theirs = (median(both[side][0] for both in rounds) for side in (0, 1))
@@ -99,25 +116,37 @@ def one_pass(bench: Bench) -> None:
 def plain_spark(bench: Bench) -> None:
     ours = _big(bench)
     seconds, scores = timed(lambda: peers.plain_spark_scores(bench.spark, ours.log, ours.run.passes))
-    bench.report(BIG, "plain Spark", ours.seconds, seconds, at_most=1 / 6, check=_agree(ours.scores, scores, 1e-2))
+    bench.report(
+        BIG, "plain Spark", ours.seconds, seconds, at_most=1 / 6, check=_agree(ours.scores, scores, 1e-2)
+    )
 
 
 def text_ids(bench: Bench) -> None:
     named = "transform(ranking, item -> concat('item-', item)) AS ranking"
     ours = _big(bench, bench.derived(_big_log(bench), "text", lambda frame: frame.selectExpr(named)))
-    bench.report("The same with text ids", "integer ids", ours.seconds, _big(bench).seconds, at_most=2, check=_finds_truth(ours))
+    bench.report(
+        "The same with text ids",
+        "integer ids",
+        ours.seconds,
+        _big(bench).seconds,
+        at_most=2,
+        check=_finds_truth(ours),
+    )
 
 
 def zipf(bench: Bench) -> None:
     ours = _big(bench, _big_log(bench, graph="zipf", zipf=1.04))
-    work = f"Zipf popularity, one item in {ours.rows['observations'].to_numpy().max() / ours.run.observations:.0%}"
+    busiest = ours.rows["observations"].to_numpy().max() / ours.run.observations
+    work = f"Zipf popularity, one item in {busiest:.0%}"
     bench.report(work, "uniform", ours.seconds, _big(bench).seconds, at_most=1.5, check=_finds_truth(ours))
 
 
 def ten_times(bench: Bench) -> None:
     ours = _big(bench, _big_log(bench, 10))
     work = "50M rankings of 8, 10M items"
-    bench.report(work, "a tenth of it", ours.seconds, _big(bench).seconds, at_most=12, check=_finds_truth(ours))
+    bench.report(
+        work, "a tenth of it", ours.seconds, _big(bench).seconds, at_most=12, check=_finds_truth(ours)
+    )
 
 
 def intervals(bench: Bench) -> None:
@@ -125,7 +154,14 @@ def intervals(bench: Bench) -> None:
         plain = _big(bench, method=method) if method == "mle" else _big(bench)
         ours = _big(bench, method=method, intervals=True, top_k=100)
         work = f"{BIG}, `{method}` ({plain.run.passes} passes), intervals at top 100"
-        bench.report(work, "no intervals", ours.seconds, plain.seconds, at_most=3, check=_agree(ours.scores, plain.scores, 2e-6))
+        bench.report(
+            work,
+            "no intervals",
+            ours.seconds,
+            plain.seconds,
+            at_most=3,
+            check=_agree(ours.scores, plain.scores, 2e-6),
+        )
 
 
 def groups(bench: Bench) -> None:
@@ -133,11 +169,15 @@ def groups(bench: Bench) -> None:
     rankings = bench.simulated(items=50, observations=bench.scaled(4_000_000), size=5)
     league = F.pmod(F.xxhash64("ranking"), F.lit(2000)).alias("league")
     ids = "transform(ranking, item -> item + 50 * league) AS ranking"
-    log = bench.derived(rankings, "leagues", lambda frame: frame.select("ranking", league).selectExpr("league", ids))
+    log = bench.derived(
+        rankings, "leagues", lambda frame: frame.select("ranking", league).selectExpr("league", ids)
+    )
     ours, whole = bench.rank(log, group_by="league"), bench.rank(log)
     by_league = whole.scores.reshape(2000, 50)
     check = _agree(ours.scores, (by_league - by_league.mean(axis=1, keepdims=True)).ravel(), 1e-5)
-    bench.report("4M rankings of 5 in 2,000 groups", "one group", ours.seconds, whole.seconds, at_most=2, check=check)
+    bench.report(
+        "4M rankings of 5 in 2,000 groups", "one group", ours.seconds, whole.seconds, at_most=2, check=check
+    )
 
 
 def nightly(bench: Bench) -> None:
@@ -150,10 +190,29 @@ def nightly(bench: Bench) -> None:
     ours = bench.rank(log, time="day", as_of="2024-01-31", incremental=True, output=output / "kept")
     fresh = bench.rank(log, time="day", as_of="2024-01-31", output=output / "fresh")
     work = "Night 31, after 20M rankings of 5 over 100,000 items"
-    bench.report(work, "a fresh run", ours.seconds, fresh.seconds, at_most=0.35, check=_agree(ours.scores, fresh.scores, 2e-6))
+    bench.report(
+        work,
+        "a fresh run",
+        ours.seconds,
+        fresh.seconds,
+        at_most=0.35,
+        check=_agree(ours.scores, fresh.scores, 2e-6),
+    )
 
 
 RACES: dict[str, Callable[[Bench], None]] = {
     race.__name__.replace("_", "-"): race
-    for race in (choix, evalica, scipy, one_pass, plain_spark, text_ids, zipf, intervals, groups, nightly, ten_times)
+    for race in (
+        choix,
+        evalica,
+        scipy,
+        one_pass,
+        plain_spark,
+        text_ids,
+        zipf,
+        intervals,
+        groups,
+        nightly,
+        ten_times,
+    )
 }

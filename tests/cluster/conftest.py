@@ -19,7 +19,11 @@ SPARK = Path(pyspark.__file__).parent
 @pytest.fixture
 def environment(tmp_path):
     """For Spark's scripts: this Python, on loopback, with nothing left by another test's session."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("SPARK_", "PYSPARK_", "PYTHON"))}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("SPARK_", "PYSPARK_", "PYTHON"))
+    }
     spark = {"SPARK_HOME": str(SPARK), "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_DIRS": str(tmp_path)}
     return kept | spark | {"SPARK_SCALA_VERSION": "2.13", "PYSPARK_PYTHON": sys.executable}
 
@@ -29,7 +33,9 @@ def execute(environment, tmp_path):
     """Run a program to its end, away from the checkout, and return its standard output."""
 
     def finish(*arguments, env=environment):
-        done = subprocess.run(list(map(str, arguments)), env=env, cwd=tmp_path, capture_output=True, text=True, timeout=900)
+        done = subprocess.run(
+            list(map(str, arguments)), env=env, cwd=tmp_path, capture_output=True, text=True, timeout=900
+        )
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-6000:]
         return done.stdout
 
@@ -43,7 +49,14 @@ def serve(environment, tmp_path):
 
     def start(port, *arguments, env=environment):
         with (tmp_path / f"server-{port}.log").open("w") as log:
-            server = subprocess.Popen(list(map(str, arguments)), env=env, cwd=tmp_path, stdout=log, stderr=log, start_new_session=True)
+            server = subprocess.Popen(
+                list(map(str, arguments)),
+                env=env,
+                cwd=tmp_path,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
         servers.append(server)
         for _ in range(600):
             assert server.poll() is None, Path(log.name).read_text()
@@ -69,7 +82,13 @@ def free_port():
 def job():
     """The arguments of a ranking job: on the NASCAR log where that is at hand."""
     nascar = [DATA / "nascar-2002.csv", "--event", "race", "--item", "driver"]
-    return [*(nascar if DATA.is_dir() else [ROOT / "examples/game-night.csv"]), "--top-k", "all", "--print", "json"]
+    return [
+        *(nascar if DATA.is_dir() else [ROOT / "examples/game-night.csv"]),
+        "--top-k",
+        "all",
+        "--print",
+        "json",
+    ]
 
 
 def board_of(printed):

@@ -32,13 +32,21 @@ def test_installed_from_a_wheel_and_from_git(execute, environment, job, expected
         assert board_of(printed)[1] == expected
 
         theirs = environment | {"PYSPARK_PYTHON": str(tools / "python")}
-        printed = execute(SUBMIT, *TWO_EXECUTORS, ROOT / "jobs/rank.py", *job, "--solve-on", "executors", env=theirs)
+        printed = execute(
+            SUBMIT, *TWO_EXECUTORS, ROOT / "jobs/rank.py", *job, "--solve-on", "executors", env=theirs
+        )
         run, scores = board_of(printed)
         assert (run["solved_on"], scores) == ("executors", expected)
 
 
 def test_spark_submit_passes_on_the_exit_status(environment, tmp_path):
-    failed = subprocess.run([SUBMIT, ROOT / "jobs/rank.py", "nowhere.csv"], env=environment, cwd=tmp_path, capture_output=True, text=True)
+    failed = subprocess.run(
+        [SUBMIT, ROOT / "jobs/rank.py", "nowhere.csv"],
+        env=environment,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
     assert (failed.returncode, failed.stdout) == (3, "")
     assert "nowhere.csv: there is no such file" in failed.stderr
 
@@ -46,20 +54,34 @@ def test_spark_submit_passes_on_the_exit_status(environment, tmp_path):
 def test_a_standalone_cluster_whose_python_lacks_numpy(execute, serve, environment, job, expected, tmp_path):
     execute(sys.executable, "-m", "venv", "--without-pip", "bare")
     for library in ("numpy", "rankspark"):
-        assert subprocess.run([tmp_path / "bare/bin/python", "-c", f"import {library}"], cwd=tmp_path, capture_output=True).returncode
+        assert subprocess.run(
+            [tmp_path / "bare/bin/python", "-c", f"import {library}"], cwd=tmp_path, capture_output=True
+        ).returncode
     advice = execute(ROOT / "scripts/bundle", env=environment | {"PYTHON": sys.executable})
     bare = environment | {"PATH": f"{tmp_path}/bare/bin:{environment['PATH']}"}
     del bare["PYSPARK_PYTHON"]
 
     def daemon(name, port, *arguments):
         address = ("--host", "127.0.0.1", "--port", port, "--webui-port", free_port())
-        serve(port, SPARK / "bin/spark-class", f"org.apache.spark.deploy.{name}", *address, *arguments, env=bare)
+        serve(
+            port, SPARK / "bin/spark-class", f"org.apache.spark.deploy.{name}", *address, *arguments, env=bare
+        )
 
     bare["SPARK_MASTER_OPTS"] = "-Dspark.master.rest.enabled=false"
     daemon("master.Master", port := free_port())
     master = f"spark://127.0.0.1:{port}"
     for worker in ("one", "two"):
-        daemon("worker.Worker", free_port(), "--cores", 1, "--memory", "1g", "--work-dir", tmp_path / worker, master)
+        daemon(
+            "worker.Worker",
+            free_port(),
+            "--cores",
+            1,
+            "--memory",
+            "1g",
+            "--work-dir",
+            tmp_path / worker,
+            master,
+        )
 
     _, *arguments, _ = advice.replace("\\\n", "").split()
     flags = ("--solve-on", "executors", "--output", tmp_path / "out")
@@ -70,8 +92,22 @@ def test_a_standalone_cluster_whose_python_lacks_numpy(execute, serve, environme
 
 def test_the_library_through_spark_connect(execute, serve, environment):
     port = free_port()
-    binding = ("--conf", "spark.connect.grpc.binding.address=127.0.0.1", "--conf", f"spark.connect.grpc.binding.port={port}")
-    serve(port, SUBMIT, "--master", "local[2]", *binding, "--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal")
+    binding = (
+        "--conf",
+        "spark.connect.grpc.binding.address=127.0.0.1",
+        "--conf",
+        f"spark.connect.grpc.binding.port={port}",
+    )
+    serve(
+        port,
+        SUBMIT,
+        "--master",
+        "local[2]",
+        *binding,
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+        "spark-internal",
+    )
     tests = (ROOT / "tests/test_library.py", ROOT / "tests/test_breaking.py")
     remote = environment | {"RANKSPARK_TEST_REMOTE": f"sc://127.0.0.1:{port}"}
     assert " passed" in execute(sys.executable, "-m", "pytest", "-q", *tests, env=remote)

@@ -18,7 +18,12 @@ pytestmark = pytest.mark.cluster
 
 @pytest.mark.parametrize("method", ["rank-centrality", "mle"])
 def test_lost_executors_change_nothing(command, execute, job, tmp_path, method):
-    submit = (SPARK / "bin/spark-submit", "--master", "local-cluster[2,1,1536]", ROOT / "tests/cluster/lose_executors.py")
+    submit = (
+        SPARK / "bin/spark-submit",
+        "--master",
+        "local-cluster[2,1,1536]",
+        ROOT / "tests/cluster/lose_executors.py",
+    )
     _, scores = board_of(execute(*submit, *job, "--method", method, "--solve-on", "executors", "--blocks", 4))
     assert {path.stem for path in tmp_path.glob("*.fired")} == {"building", "passing"}
     assert scores == close_to(command("rank", *job, "--method", method).scores)
@@ -32,7 +37,9 @@ def whole_board(command, out):
     return shown.scores
 
 
-def test_a_driver_killed_at_any_step_of_publishing_leaves_a_whole_board(command, rank, save, environment, tmp_path):
+def test_a_driver_killed_at_any_step_of_publishing_leaves_a_whole_board(
+    command, rank, save, environment, tmp_path
+):
     flags = (tmp_path / "log", "--incremental", "--keep-runs", 1, "--top-k", "all", "--output")
     save("log/1.csv", csv_of(drawn(1)))
     old = rank(*flags, tmp_path / "before").scores
@@ -55,8 +62,20 @@ def test_a_driver_killed_at_any_step_of_publishing_leaves_a_whole_board(command,
 
 
 def test_two_runs_at_once_both_publish(command, environment, job, tmp_path):
-    program = [sys.executable, "-m", "rankspark", "rank", *map(str, job), "--incremental", "--output", tmp_path / "out"]
-    rivals = [subprocess.Popen(program, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(2)]
+    program = [
+        sys.executable,
+        "-m",
+        "rankspark",
+        "rank",
+        *map(str, job),
+        "--incremental",
+        "--output",
+        tmp_path / "out",
+    ]
+    rivals = [
+        subprocess.Popen(program, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        for _ in range(2)
+    ]
     runs = [board_of(rival.communicate()[0]) for rival in rivals]
     assert json.loads((tmp_path / "out/latest.json").read_text())["run"] == max(run["run"] for run, _ in runs)
     assert whole_board(command, tmp_path / "out") == close_to(runs[0][1], 2e-6)
