@@ -30,7 +30,13 @@ READING = {
 """How files are read. These hold under spark-submit too, since the result depends on them."""
 
 _JVM_SHARE = 0.4
-_JVM_OPTIONS = "-XX:+UseParallelGC -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages"
+# Spark generates one method for all of the checks on a row. Past 8,000 bytes the JVM would interpret it,
+# several times slower. So either the JVM is told to compile it anyway, or Spark to keep below that size.
+_JVM_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:-DontCompileHugeMethods "
+    "-XX:+UseParallelGC -XX:+UseTransparentHugePages"
+)
+_SMALL_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 
 
 def is_submitted() -> bool:
@@ -69,6 +75,8 @@ def own_properties(master: str) -> dict[str, str]:
         "spark.ui.showConsoleProgress": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
+    if not master.startswith("local["):
+        properties |= _SMALL_METHODS
     if master.startswith("local"):
         properties |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
         # Nothing crosses a network, and packed cells hardly compress.
@@ -145,9 +153,8 @@ def spark_session(settings: SparkSettings) -> Iterator["SparkSession"]:
     )
     with tempfile.TemporaryFile() as log:
         if is_submitted():
-            spark = _start(
-                properties | ({"spark.master": settings.master} if settings.master else {}), catalog
-            )
+            chosen = {"spark.master": settings.master} if settings.master else {}
+            spark = _start(_SMALL_METHODS | properties | chosen, catalog)
         else:
             master = settings.master or str(properties.get("spark.master", "local[*]"))
             prepare_environment(master)

@@ -14,8 +14,24 @@ _STRFTIME = {"Y": "yyyy", "y": "yy", "m": "MM", "d": "dd", "H": "HH", "I": "hh",
 _STRFTIME |= {"p": "a", "b": "MMM", "B": "MMMM", "f": "SSSSSS", "z": "XX"}
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 
-# Each step is a column, so that it is computed once. The text is brought to ISO 8601, which Spark casts.
+_ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
+# The digits tell seconds from milli-, micro- and nanoseconds for any time since 1973.
+# But 202401151030 is more likely a date and a clock than a time in 1976.
+_USUAL = rf"""CASE
+    WHEN octet_length(_text) = 10 AND substr(_text, 5, 1) = '-' AND substr(_text, 8, 1) = '-'
+        THEN unix_date(try_cast(_text AS date)) * {DAY}L
+    WHEN _text RLIKE r'{_ISO}$' THEN unix_micros(try_cast(concat(_text, 'Z') AS timestamp))
+    WHEN _text RLIKE r'{_ISO}(?:Z|[+-]\d\d:\d\d)$' THEN unix_micros(try_cast(_text AS timestamp))
+    WHEN _text RLIKE r'^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d$' THEN NULL
+    WHEN _text RLIKE r'^\d{{9,10}}(\.\d+)?$' THEN cast(cast(_text AS decimal(20, 6)) * 1000000 AS long)
+    WHEN _text RLIKE r'^\d{{12,13}}$' THEN cast(_text AS long) * 1000
+    WHEN _text RLIKE r'^\d{{15,16}}$' THEN cast(_text AS long)
+    WHEN _text RLIKE r'^\d{{18,19}}$' THEN try_cast(_text AS long) div 1000 END"""
+
+# Each step is a column, so that it is computed once. Other spellings are brought to ISO 8601, which is slow.
 _SPELLINGS = (
+    {"_usual": _USUAL},
+    {"_when": "if(_usual IS NULL, _text, NULL)"},
     {
         "_day": r"""regexp_replace(
             lower(_when), r'^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |[t, ]+\d\d?:\d\d.*$', '')""",
@@ -48,16 +64,8 @@ _SPELLINGS = (
         "_clock": "if(_clock RLIKE ':.*:', _clock, concat(_clock, ':00'))",
     },
     {
-        # The digits tell seconds from milli-, micro- and nanoseconds for any time since 1973.
-        # But 202401151030 is more likely a date and a clock than a time in 1976.
-        "time": r"""CASE
-            WHEN _when RLIKE r'^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d$' THEN NULL
-            WHEN _when RLIKE r'^\d{9,10}(\.\d+)?$' THEN cast(cast(_when AS decimal(20, 6)) * 1000000 AS long)
-            WHEN _when RLIKE r'^\d{12,13}$' THEN cast(_when AS long) * 1000
-            WHEN _when RLIKE r'^\d{15,16}$' THEN cast(_when AS long)
-            WHEN _when RLIKE r'^\d{18,19}$' THEN try_cast(_when AS long) div 1000
-            ELSE unix_micros(
-                try_cast(concat(_date, 'T', _clock, if(_zone = '', 'Z', _zone)) AS timestamp)) END"""
+        "time": """coalesce(_usual, unix_micros(
+            try_cast(concat(_date, 'T', _clock, if(_zone = '', 'Z', _zone)) AS timestamp)))"""
     },
 )
 
@@ -93,7 +101,7 @@ def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None) -> DataFra
         if not re.search("[XxZzVO]", re.sub("'[^']*'", "", pattern)):
             written, pattern = F.concat(written, F.lit(" Z")), pattern + " X"
         return rows.withColumn("time", F.unix_micros(F.try_to_timestamp(written, F.lit(pattern))))
-    rows = rows.withColumn("_when", written)
+    rows = rows.withColumn("_text", written)
     for step in _SPELLINGS:
         rows = rows.withColumns({name: F.expr(expression) for name, expression in step.items()})
     return rows

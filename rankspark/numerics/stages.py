@@ -100,11 +100,11 @@ class Stages:
         rates = weights / self.field
         return self.worths * (self._faced(rates) - self.worths * self._faced(rates / self.field, power=2))
 
-    def links(self, weights: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    def links(self, weights: Floats, listable: int = ALL_PAIRS_SIZE) -> Iterator[tuple[Ints, Ints, Floats]]:
         """The negated entries above the diagonal: all of them for small M, otherwise a fair sample."""
         curvatures = weights / self.field**2
         leads = self.worths * self._faced(curvatures)
-        if self.slab.size > ALL_PAIRS_SIZE:
+        if self.slab.size > listable:
             yield from self._sampled_links(leads)
             return
         items = self.slab.items

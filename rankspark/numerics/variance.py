@@ -22,6 +22,8 @@ from rankspark.numerics.slabs import Slab
 from rankspark.numerics.stages import ALL_PAIRS_SIZE, Stages
 from rankspark.numerics.sweeps import Floats, Links, Piece
 
+_WIDEST_LISTED = 100
+
 
 def _circle_links(at: Stages) -> Iterator[Links]:
     """Uses 2 (x_i - x_j)(x_i - x_k) = (x_i - x_j)² + (x_i - x_k)² - (x_j - x_k)²."""
@@ -93,13 +95,17 @@ class Spread:
         mine = vectors[block.span]
         columns = np.ascontiguousarray(mine.T)
         total = np.zeros(columns.shape)
+        listable = max(ALL_PAIRS_SIZE, min(len(columns), _WIDEST_LISTED))  # many columns repay more pairs
 
         def listed_links() -> Iterator[Links]:
             for at, circled in self._parts(list(block.slabs), worths[block.span]):
-                if circled or (at.slab.size <= ALL_PAIRS_SIZE and len(columns) > 4):
-                    yield from self._links(at, circled)
+                if circled:
+                    yield from _circle_links(at)
                     continue
                 items, weights = at.slab.items.astype(np.intp), self._stage_weights(at)
+                if len(columns) > 4 and at.slab.size <= listable:
+                    yield from at.links(weights, listable)
+                    continue
                 for column, result in zip(columns, total, strict=True):
                     np.add.at(result, items.ravel(), at.times(weights, column.take(items)).ravel())
 
