@@ -47,7 +47,7 @@ def test_order_partitions_blocks_and_place_of_solving_change_nothing(spark, meth
         expected = getattr(reference, method)(MIXED, 0.5, WEIGHTS)
     backwards = frame_of(spark, MIXED[::-1], w=WEIGHTS[::-1]).repartition(11)
     here = rankspark.rank(frame, method=method, weight="w")
-    there = rankspark.rank(backwards, method=method, weight="w", solve_on="executors", blocks=5)
+    there = rankspark.rank(backwards, method=method, weight="w", solve_on="executors", blocks=20)
     assert (here.run.solved_on, there.run.solved_on) == ("driver", "executors")
     assert scores_of(here) == close_to(expected)
     assert scores_of(there) == close_to(expected)

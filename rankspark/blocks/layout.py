@@ -25,13 +25,30 @@ from rankspark.numerics.slabs import Slab
 from rankspark.numerics.sweeps import Floats, Ints
 
 _WIDEST_BLOCK = 1 << 21
+_FEW_BLOCKS = 16
+"""Up to this many, a scan for each is quicker than one sort."""
 PairCell = tuple[Ints, Ints, Floats | None]
 
 
 def _by_block(blocks: Ints, count: int) -> Iterator[tuple[int, Ints]]:
-    order = np.argsort(blocks.astype(np.min_scalar_type(count)), kind="stable")
-    stops = np.cumsum(np.bincount(blocks, minlength=count))
-    return ((block, members) for block, members in enumerate(np.split(order, stops[:-1])) if len(members))
+    blocks = blocks.astype(np.min_scalar_type(count), copy=False)
+    if count <= _FEW_BLOCKS:
+        parts = [np.flatnonzero(blocks == block) for block in range(count)]
+    else:
+        parts = np.split(np.argsort(blocks, kind="stable"), np.cumsum(np.bincount(blocks))[:-1])
+    return ((block, members) for block, members in enumerate(parts) if len(members))
+
+
+def _tallied(winners: Ints, losers: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    """Pairs that count once each. Sorting them as single integers beats SciPy's own assembly."""
+    halves = np.empty((len(winners), 2), "<i4")
+    halves[:, 0], halves[:, 1] = losers, winners
+    pairs = halves.view("<i8").ravel()
+    pairs.sort()
+    starts = np.searchsorted(pairs, np.arange(shape[0] + 1) << 32).astype(np.int32)
+    counts = sparse.csr_array((np.ones(len(pairs)), halves[:, 0].copy(), starts), shape=shape)
+    counts.sum_duplicates()
+    return counts
 
 
 @dataclass(frozen=True)
@@ -87,10 +104,12 @@ class PairLayout:
         rows = slice(int(self.row_bounds[stripe]), int(self.row_bounds[stripe + 1]))
         winners, losers = (np.concatenate([cell[side] for cell in cells]) for side in (0, 1))
         columns = slice(int(losers.min()), int(losers.max()) + 1)
-        counts = np.concatenate([np.ones(len(cell[0])) if cell[2] is None else cell[2] for cell in cells])
         winners -= rows.start
         losers -= columns.start
         shape = rows.stop - rows.start, columns.stop - columns.start
+        if all(cell[2] is None for cell in cells):
+            return PairBlock(rows, columns, _tallied(winners, losers, shape))
+        counts = np.concatenate([np.ones(len(cell[0])) if cell[2] is None else cell[2] for cell in cells])
         return PairBlock(rows, columns, sparse.csr_array((counts, (winners, losers)), shape=shape))
 
 

@@ -92,6 +92,9 @@ def run(arguments: Sequence[str]) -> int:
     except RanksparkError as failure:
         print("error:", "\n".join(map(printable, str(failure).split("\n"))), file=sys.stderr)
         return failure.exit_status
+    except OSError as failure:  # such as a full disk, or a folder that may not be written
+        print("error:", printable(str(failure)), file=sys.stderr)
+        return 1
     except click.ClickException as failure:
         failure.show(sys.stderr)
         return failure.exit_code

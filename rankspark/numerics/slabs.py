@@ -77,7 +77,7 @@ class Slab:
         return factors @ entries + self.ranked.astype(np.uint64)
 
     def merged(self) -> "Slab":
-        """Identical observations as one, with their weights summed, unless too few repeat to repay the sort."""
+        """Identical observations as one, with summed weights, unless too few repeat to repay the sort."""
         fingerprints = self.fingerprints()
         if np.count_nonzero(np.diff(np.sort(fingerprints)) == 0) <= len(self) // 10:
             return self

@@ -139,7 +139,7 @@ class Store:
             if keep and len(kept) < keep:
                 kept.add(run)
         for run in runs if keep else ():
-            if run not in kept and (run in whole or run < abandoned):
+            if run < own and run not in kept and (run in whole or run < abandoned):
                 self._delete(run)
 
         # A run that began before this one ended may still be reading the state that it found.
