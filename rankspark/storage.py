@@ -170,6 +170,11 @@ class HadoopStorage:
         system.delete(located, True)
 
 
+def java_cause(failure: Exception) -> str:
+    """A filesystem's complaint, without its stack trace."""
+    return failure.java_exception.toString() if hasattr(failure, "java_exception") else str(failure)
+
+
 def local_path(location: str) -> str | None:
     """The path on this machine, if the location has no scheme or `file:`."""
     scheme = re.match(r"([A-Za-z][\w+.-]+):/", location)

@@ -51,6 +51,7 @@ def test_failures_and_guards_leave_the_output_untouched(rank, save, tmp_path):
     before, upset = snapshot(out), save("upset.csv", csv_of(["C>A>B>D"] * 8))
     for status, advice, arguments in [
         (3, "Check the path", [tmp_path / "nowhere.csv"]),
+        (3, "cannot be listed", ["nosuchfs:/log.csv"]),
         (3, "no column 'order'", [log, "--ranking", "order"]),
         (3, "empty", [save("empty.csv", "ranking\n")]),
         (2, "--prior", [log, "--prior", "-1"]),

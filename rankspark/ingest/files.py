@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from datetime import date
 from urllib.parse import unquote
 
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+
 from rankspark.errors import InputError
 from rankspark.ingest.columns import plain
 from rankspark.period import Period
 from rankspark.settings.base import DAY, instant
-from rankspark.storage import Entry, HadoopStorage, LocalStorage, local_path, with_scheme
+from rankspark.storage import Entry, HadoopStorage, LocalStorage, java_cause, local_path, with_scheme
 
 _COMPRESSIONS = r"(\.(gz|bz2|deflate|zst|zstd|lz4|snappy))?$"
 _FORMATS = {
@@ -101,7 +104,10 @@ def list_files(
     found: dict[str, LogFile] = {}
     published = storage.qualified(output) if output else None
     for pattern in patterns:
-        matches = storage.glob(pattern)
+        try:
+            matches = storage.glob(pattern)
+        except (Py4JJavaError, PySparkException) as failure:
+            raise InputError(f"{pattern} cannot be listed: {java_cause(failure)}") from None
         if not matches:
             raise InputError(f"{pattern}: there is no such file or folder. Check the path.")
         visible = [entry for entry in matches if entry.is_folder or not _is_hidden(entry)]

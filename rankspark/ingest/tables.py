@@ -20,7 +20,7 @@ from rankspark.ingest.jsonfiles import Json
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
 from rankspark.settings.ranking import EvaluateCommand, RankCommand
-from rankspark.storage import HadoopStorage, for_spark
+from rankspark.storage import HadoopStorage, for_spark, java_cause
 
 _HEAD_BYTES = 1 << 16
 _JSON_HEAD_BYTES = 1 << 20
@@ -96,8 +96,7 @@ class FileReader:
             hint = "\nSome bytes do not decode: name the file's --encoding." if "\ufffd" in head else ""
             raise InputError(f"{file.shown}: {error}{hint}") from None
         except (Py4JJavaError, UnicodeError) as error:
-            cause = error.java_exception.toString() if isinstance(error, Py4JJavaError) else error
-            raise InputError(f"{file.shown} cannot be read: {cause}") from None
+            raise InputError(f"{file.shown} cannot be read: {java_cause(error)}") from None
 
     def _load(self, dialect: Dialect, files: Sequence[LogFile]) -> DataFrame:
         paths, reader = [for_spark(file.path) for file in files], self.spark.read

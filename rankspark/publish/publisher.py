@@ -22,7 +22,7 @@ from rankspark.publish.store import Record, Store, is_backfill
 from rankspark.report.page import render_report
 from rankspark.run import Run
 from rankspark.settings.ranking import RankSettings
-from rankspark.storage import storage_at, with_scheme
+from rankspark.storage import java_cause, storage_at, with_scheme
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,8 @@ class Publisher:
             store = Store(*storage_at(str(settings.output), spark))
             latest = store.latest()
         except (OSError, Py4JJavaError, PySparkException) as failure:
-            cause = failure.java_exception.toString() if isinstance(failure, Py4JJavaError) else failure
             raise SettingsError(
-                f"--output {settings.output} should be a folder that Spark can write: {cause}"
+                f"--output {settings.output} should be a folder that Spark can write: {java_cause(failure)}"
             ) from None
         if latest and is_backfill(settings.as_of, latest):
             journal.note("This run is a backfill: latest.json stays as it is, and no guard applies.")

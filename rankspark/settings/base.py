@@ -103,7 +103,8 @@ class Settings(BaseModel):
             nearest = difflib.get_close_matches(name.lower(), cls.model_fields, n=1, cutoff=0)
             return f"There is no setting called {name}. Did you mean {nearest[0]}?"
         if fault["type"] == "missing":
-            return f"{flag(name)} is required: {cls.model_fields[name].description}"
+            field = cls.model_fields[name]
+            return f"{field.title if name == 'input' else flag(name)} is required: {field.description}"
         rule = re.sub(r"^(Value error,|Input|String) ", "", fault["msg"])
         return f"{flag(name)} {rule}, but is {fault['input']!r}."
 

@@ -22,12 +22,19 @@ from rankspark.settings.tools import SimulateCommand
 from rankspark.simulate import simulate
 
 Value = TypeVar("Value")
+_LONG_SECONDS = 45
 
 
 def timed(work: Callable[[], Value]) -> tuple[float, Value]:
     start = time.perf_counter()
     value = work()
     return time.perf_counter() - start, value
+
+
+def best(work: Callable[[], Value]) -> tuple[float, Value]:
+    """The better of two runs, since the first warms caches and compilers. Long work is run once."""
+    first = timed(work)
+    return first if first[0] > _LONG_SECONDS else min(first, timed(work), key=lambda result: result[0])
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,8 @@ class Bench:
         if key not in self._ranked:
             settings = RankCommand.of({"input": [log], **options})
             self.spark._jvm.System.gc()  # type: ignore[union-attr]  # frees the last run's shuffle files
-            seconds, (run, rows) = timed(
+            measure = timed if settings.output else best  # a published run changes the next
+            seconds, (run, rows) = measure(
                 lambda: run_job(self.spark, source_of(self.spark, settings), settings, Journal())
             )
             self._ranked[key] = Ranked(seconds, run, rows, log, options)

@@ -1,8 +1,11 @@
 """Each race runs rankspark and its rival on one log, and fails if their answers differ."""
 
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,7 +23,7 @@ from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.sweeps import VectorTotal
 from rankspark.settings.ranking import RankCommand
 from scripts.benchmarks import peers
-from scripts.benchmarks.bench import Bench, Ranked, timed
+from scripts.benchmarks.bench import Bench, Ranked, best, timed
 
 BIG = "5M rankings of 8, 1M items"
 
@@ -55,7 +58,7 @@ def _big(bench: Bench, log: Path | None = None, **options: Any) -> Ranked:
 def choix(bench: Bench) -> None:
     log = bench.simulated(items=1000, observations=bench.scaled(1_000_000), size=8)
     ours = bench.rank(log, method="mle", prior=0)
-    seconds, scores = timed(lambda: peers.choix_scores(log, 1000))
+    seconds, scores = best(lambda: peers.choix_scores(log, 1000))
     work, check = "1M rankings of 8, 1,000 items, `mle`", _agree(ours.scores, scores, 1e-4)
     bench.report(
         work, "choix", ours.seconds, seconds, at_most=1 / 15, cold=bench.cold_seconds(ours), check=check
@@ -68,7 +71,7 @@ def evalica(bench: Bench) -> None:
         rankings = bench.simulated(items=items, observations=bench.scaled(10_000_000), size=2)
         log = bench.derived(rankings, "pairs", lambda frame: frame.selectExpr(*sides))
         ours = bench.rank(log, method="mle", prior=0)
-        seconds, scores = timed(lambda: peers.evalica_scores(log))  # noqa: B023
+        seconds, scores = best(lambda: peers.evalica_scores(log))  # noqa: B023
         work = f"10M pairs, {items:,} text ids, `mle`"
         check = _agree(ours.scores, [scores[item] for item in sorted(scores)], 1e-3)
         bench.report(
@@ -84,7 +87,7 @@ def evalica(bench: Bench) -> None:
 
 def scipy(bench: Bench) -> None:
     ours = _big(bench)
-    seconds, _ = timed(lambda: peers.scipy_solve(peers.scipy_matrix(ours.log)))
+    seconds, _ = best(lambda: peers.scipy_solve(peers.scipy_matrix(ours.log)))
     check = _agree(
         ours.scores, peers.scipy_solve(peers.product_matrix(bench.spark, ours.log, ours.run.items)), 1e-5
     )
@@ -115,7 +118,7 @@ def one_pass(bench: Bench) -> None:
 
 def plain_spark(bench: Bench) -> None:
     ours = _big(bench)
-    seconds, scores = timed(lambda: peers.plain_spark_scores(bench.spark, ours.log, ours.run.passes))
+    seconds, scores = best(lambda: peers.plain_spark_scores(bench.spark, ours.log, ours.run.passes))
     bench.report(
         BIG, "plain Spark", ours.seconds, seconds, at_most=1 / 6, check=_agree(ours.scores, scores, 1e-2)
     )
@@ -200,9 +203,26 @@ def nightly(bench: Bench) -> None:
     )
 
 
+def small(bench: Bench) -> None:
+    """Both are whole processes."""
+    log = Path(__file__).parents[2] / "examples/game-night.csv"
+    program = (
+        "import sys, pyspark.sql\n"
+        "pyspark.sql.SparkSession.builder.getOrCreate().read.csv(sys.argv[1]).count()"
+    )
+    ours, theirs = (
+        best(partial(subprocess.run, [sys.executable, *command, str(log)], check=True, capture_output=True))[
+            0
+        ]
+        for command in (["-m", "rankspark", "rank"], ["-c", program])
+    )
+    bench.report("The example log, cold", "starting Spark and counting its rows", ours, theirs, at_most=2)
+
+
 RACES: dict[str, Callable[[Bench], None]] = {
     race.__name__.replace("_", "-"): race
     for race in (
+        small,
         choix,
         evalica,
         scipy,
