@@ -143,6 +143,9 @@ def test_state_that_cannot_serve_is_rebuilt_with_the_reason(tonight, deliver, tm
     chunks[0].write_bytes(content)
     chunks[0].with_name(f".{chunks[0].name}.crc").unlink()  # so that the chunk's own checksum must notice
     _, chunks = rebuilt("it is damaged")
+    census = chunks[0].with_name("_census.arrow")
+    census.write_bytes(census.read_bytes().replace(b'"rows": 80', b'"rows": 81'))
+    _, chunks = rebuilt("it is damaged")
     chunks[0].unlink()
     manifest, _ = rebuilt("some of its files are missing")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))

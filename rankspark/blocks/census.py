@@ -31,6 +31,8 @@ class Census:
     oldest: int = -NEVER
     newest: int = NEVER
     soonest_future: int = -NEVER
+    span: tuple[int, int] = (-NEVER, NEVER)
+    """The first and last time of any row, used or not."""
     tables: list[pa.Table] = field(default_factory=list)
 
     def add(self, piece: "Census") -> None:
@@ -45,6 +47,7 @@ class Census:
             min(self.oldest, piece.oldest),
             min(self.soonest_future, piece.soonest_future),
         )
+        self.span = min(self.span[0], piece.span[0]), max(self.span[1], piece.span[1])
         self.tables += piece.tables
         if sum(map(len, self.tables[1:])) > max(2 * len(self.tables[0]) if self.tables else 0, 1_000_000):
             self._merge_tables()
@@ -95,11 +98,12 @@ def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
     used = live & inside & (lengths(rows["items"]) > 0)
     repairs = np.minimum(numbers(rows, "repairs", 0), weights)
     census.totals.update(
-        chunks=1,
         rows=int(weights.sum(where=live & inside)),
         outside=int(weights.sum(where=live & ~inside)),
         repaired=int(repairs.sum(where=used)),
     )
+    if "time" in rows.column_names:
+        census.span = pc.min(rows["time"]).as_py(), pc.max(rows["time"]).as_py()
     if "reason" not in rows.column_names:
         return
     future = pc.equal(rows["reason"], "future").fill_null(False).to_numpy() & live

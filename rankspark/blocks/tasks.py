@@ -88,7 +88,7 @@ def cut_cells(
     layout: Layout,
     slots: Sequence[int],
 ) -> Iterator[pa.RecordBatch]:
-    for chunk in unpack(batches):
+    for chunk in unpack(batches, verify=selection.versions is not None):
         selected = selection.of(chunk)
         if len(selected.rows):
             for block, cell in layout.cells(selected, numbered(chunk.keys["key"], all_keys())):

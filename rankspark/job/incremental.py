@@ -6,58 +6,39 @@ event of a long log can draw on several files, so there a whole segment is read 
 events is touched.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import reduce
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
-from pydantic import TypeAdapter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rankspark.blocks.chunks import SCHEMA, from_bytes
+from rankspark.blocks.chunks import from_bytes
+from rankspark.blocks.selection import Selection
 from rankspark.ingest.files import LogFile
 from rankspark.ingest.observations import CLOCK_SLACK, Observations
 from rankspark.job.failures import SPARK_FAILURES
-from rankspark.job.log import Chunks, Log, survey
+from rankspark.job.log import Chunks, Counted, Log, census_of, survey, union
 from rankspark.job.sources import FileSource, Packing, empty_files
+from rankspark.job.state import (
+    STATE_VERSION,
+    State,
+    UnusableState,
+    read_segment,
+    read_state,
+    write_segment,
+    write_state,
+)
 from rankspark.publish.store import Store
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import LogSettings
-from rankspark.storage import for_spark, with_scheme
 
-STATE_VERSION = 1
 _APPLIED_LATER = {"since", "as_of", "window", "max_rejected", "max_repaired"}
 _CHANGEABLE = re.compile(
     r"(?i)\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uniform|uuid)\b"
 )
-
-
-class _UnusableState(Exception):
-    """Says why."""
-
-
-@dataclass(frozen=True)
-class Segment:
-    run: str
-    versions: list[int]
-    chunks: int
-
-
-@dataclass(frozen=True)
-class State:
-    format_version: int
-    signature: dict[str, Any]
-    """The settings that shaped the chunks."""
-    types: list[str]
-    """Of the items, and of the group if there is one."""
-    is_long: bool
-    expires: int
-    """When a row that was rejected as lying in the future stops doing so."""
-    segments: list[Segment]
 
 
 def _events(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -65,10 +46,6 @@ def _events(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for rows, run in zip(batch["rows"], batch["run"], strict=True):
             events = from_bytes(rows.as_buffer())["event"].combine_chunks()
             yield pa.record_batch([events, pa.repeat(run, len(events))], ["event", "run"])
-
-
-def _union(frames: Iterable[DataFrame]) -> DataFrame:
-    return reduce(lambda one, other: one.union(other), frames)
 
 
 def _types(observations: Observations) -> list[str]:
@@ -79,7 +56,8 @@ def _types(observations: Observations) -> list[str]:
 class IncrementalSource(FileSource):
     is_incremental = True
     _state: State | None = field(default=None, init=False)
-    _unsaved: tuple[DataFrame, Segment] | None = field(default=None, init=False)
+    _unsaved: Counted | None = field(default=None, init=False)
+    _is_damaged: bool = field(default=False, init=False)
 
     def _read(self, files: Sequence[LogFile], packing: Packing, store: Store | None) -> Log:
         assert store is not None
@@ -93,7 +71,7 @@ class IncrementalSource(FileSource):
             return super()._read(files, packing, store)
         try:
             return self._extend(self._stored(store, packing), files, packing, store)
-        except _UnusableState as cause:
+        except UnusableState as cause:
             packing.journal.note(f"Rebuilt the state from every file: {cause}.")
             return self._extend(None, files, packing, store)
 
@@ -103,21 +81,15 @@ class IncrementalSource(FileSource):
         return shaping | {"method": packing.pairs, "intervals": packing.circles}
 
     def _stored(self, store: Store, packing: Packing) -> State:
-        try:
-            content = json.loads(store.read(str(store.pointer()), "state.json"))
-            if content["format_version"] != STATE_VERSION:
-                raise _UnusableState(f"it has format version {content['format_version']}")
-            state = TypeAdapter(State).validate_python(content)
-        except FileNotFoundError:
-            raise _UnusableState("the latest run in --output left none") from None
-        except (ValueError, KeyError, TypeError):
-            raise _UnusableState("its state.json is damaged") from None
+        if self._is_damaged:
+            raise UnusableState("it is damaged")
+        state = read_state(store)
         if changed := [
             name for name, value in self._signature(packing).items() if state.signature.get(name) != value
         ]:
-            raise _UnusableState(f"{', '.join(map(flag, changed))} changed")
+            raise UnusableState(f"{', '.join(map(flag, changed))} changed")
         if state.expires <= packing.journal.now + CLOCK_SLACK:
-            raise _UnusableState("the time of a row that lay in the future has come")
+            raise UnusableState("the time of a row that lay in the future has come")
         return state
 
     def _extend(self, state: State | None, files: Sequence[LogFile], packing: Packing, store: Store) -> Log:
@@ -133,23 +105,20 @@ class IncrementalSource(FileSource):
                 known = {version for segment in kept for version in segment.versions}
                 unread = [file for file in files if file.version not in known]
                 state, new = self._pack(state, unread, packing)
-                stored = {segment.run: self._load(store, segment) for segment in kept}
+                stored = {segment.run: read_segment(self.spark, store, segment) for segment in kept}
                 if not (new and stored and state.is_long and (touched := _sharing_events(stored, new))):
                     break
                 kept = [segment for segment in kept if segment.run not in touched]
-            if not (stored or new):
+            self._unsaved = _counted(new, unread) if new else None
+            if not (parts := [*stored.values(), *filter(None, [self._unsaved])]):
                 raise empty_files(self.settings)
-            frame = _union([*stored.values(), *([new] if new else [])])
-            log = survey(Chunks(frame, state.types[0], state.is_long), self.settings, live)
+            chunks = Chunks(union(part.frame for part in parts), state.types[0], state.is_long, parts)
+            log = survey(chunks, self.settings, live)
         except SPARK_FAILURES:
             if not kept:
                 raise
-            raise _UnusableState("it is damaged") from None  # or a new file is, which the rebuild will report
-        new_chunks = new.count() if new else 0
-        if log.census.totals["chunks"] != new_chunks + sum(segment.chunks for segment in kept):
-            raise _UnusableState("some of its files are missing")
+            raise UnusableState("it is damaged") from None  # or a new file is, which the rebuild will report
         self._state = replace(state, segments=kept, expires=log.census.soonest_future)
-        self._unsaved = (new, Segment("", [file.version for file in unread], new_chunks)) if new else None
         if kept:
             packing.journal.note(
                 f"Read {len(unread):,} of {len(files):,} files; the rest came from the stored state."
@@ -168,32 +137,31 @@ class IncrementalSource(FileSource):
             STATE_VERSION, self._signature(packing), _types(observations), observations.spans_rows, 0, []
         )
         if state and (state.types, state.is_long) != (found.types, found.is_long):
-            raise _UnusableState("the new files have other types of column")
+            raise UnusableState("the new files have other types of column")
         return found, packing.of(
             observations, self.settings, {file.path: file.version for file in files}
         ).frame
 
-    def _load(self, store: Store, segment: Segment) -> DataFrame:
-        return self.spark.read.schema(SCHEMA).parquet(for_spark(store.segment_path(segment.run)))
+    def distrust_state(self) -> bool:
+        self._is_damaged = bool(self._state and self._state.segments)
+        return self._is_damaged
 
     def save_state(self, store: Store, run: str) -> None:
-        if self._state is None:
-            return
-        added = [replace(self._unsaved[1], run=run)] if self._unsaved else []
-        state = replace(self._state, segments=self._state.segments + added)
-        store.write(run, "state.json", json.dumps(asdict(state)).encode())
-        if self._unsaved:
-            # A reader holds a file's cells in memory at once, and they are too dense to compress.
-            options = {"compression": "none", "maxRecordsPerFile": "1", "parquet.enable.dictionary": "false"}
-            options |= {"parquet.column.statistics.enabled": "false"}
-            self._unsaved[0].write.options(**options).parquet(with_scheme(store.segment_path(run)))
+        if self._state:
+            added = [write_segment(store, run, self._unsaved)] if self._unsaved else []
+            write_state(store, run, replace(self._state, segments=self._state.segments + added))
 
 
-def _sharing_events(stored: dict[str, DataFrame], new: DataFrame) -> set[str]:
+def _counted(chunks: DataFrame, files: Sequence[LogFile]) -> Counted:
+    census = census_of(chunks, Selection())
+    return Counted(chunks, [file.version for file in files], lambda: census)
+
+
+def _sharing_events(stored: dict[str, Counted], new: DataFrame) -> set[str]:
     def events(chunks: DataFrame, run: str) -> DataFrame:
         return chunks.select("rows", F.lit(run).alias("run")).mapInArrow(_events, "event long, run string")
 
-    old = _union((events(chunks, run) for run, chunks in stored.items()))
+    old = union(events(part.frame, run) for run, part in stored.items())
     return {
         row.run
         for row in old.join(events(new, ""), "event", how="left_semi").select("run").distinct().collect()

@@ -1,9 +1,9 @@
 """Read observations once, into cached chunks, and count what they hold."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -21,10 +21,37 @@ from rankspark.settings.ranking import LogSettings
 
 
 @dataclass(frozen=True)
+class Counted:
+    """Chunks whose census is known, as long as all of their rows count."""
+
+    frame: DataFrame
+    versions: Sequence[int]
+    census: Callable[[], Census]
+
+    def census_under(self, selection: Selection) -> Census | None:
+        if not set(self.versions) <= (selection.versions or set()):
+            return None
+        census = self.census()
+        return census if selection.start <= census.span[0] and census.span[1] < selection.stop else None
+
+
+@dataclass(frozen=True)
 class Chunks:
     frame: DataFrame
     item_type: str
     is_long: bool
+    parts: Sequence[Counted] = ()
+    """Under --incremental, the same chunks by segment."""
+
+
+def union(frames: Iterable[DataFrame]) -> DataFrame:
+    return reduce(lambda one, other: one.union(other), frames)
+
+
+def census_of(frame: DataFrame, selection: Selection) -> Census:
+    census = Census()
+    gather(frame, partial(take_census, selection=selection), census, classic.partitions(frame))
+    return census.result()
 
 
 @dataclass(frozen=True)
@@ -37,10 +64,14 @@ class Log:
 
     @classmethod
     def of(cls, chunks: Chunks, selection: Selection) -> "Log":
-        census = Census()
-        gather(
-            chunks.frame, partial(take_census, selection=selection), census, classic.partitions(chunks.frame)
-        )
+        census, uncounted = Census(), [] if chunks.parts else [chunks.frame]
+        for part in chunks.parts:
+            if known := part.census_under(selection):
+                census.add(known)
+            else:
+                uncounted.append(part.frame)
+        if uncounted:
+            census.add(census_of(union(uncounted), selection))
         return cls(chunks, selection, census.result())
 
     def decayed(self, half_life: str | None, as_of: str | None) -> "Log":

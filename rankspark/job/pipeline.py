@@ -15,7 +15,7 @@ from rankspark.ingest.reasons import REJECTED, SKIPPED
 from rankspark.job import scores
 from rankspark.job.accounting import by_reason, check_rows
 from rankspark.job.cautions import cautions
-from rankspark.job.failures import explained
+from rankspark.job.failures import SPARK_FAILURES, explained
 from rankspark.job.fit import Fit
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
@@ -46,10 +46,16 @@ def run_job(
         anchors = items.anchors(settings.anchor)
         previous = publisher.previous_scores(items, log) if publisher else None
 
-        with journal.stage("blocks"):
-            fit = Fit(
-                log.decayed(settings.half_life, settings.as_of), items, settings.method, settings, cleanup
-            )
+        try:
+            with journal.stage("blocks"):
+                weighted = log.decayed(settings.half_life, settings.as_of)
+                fit = Fit(weighted, items, settings.method, settings, cleanup)
+        except SPARK_FAILURES:  # stored chunks are first opened here
+            if not source.distrust_state():
+                raise
+            journal.warnings.clear()
+            journal.notes.clear()
+            return run_job(spark, source, settings, journal)
         with journal.stage("solve"):
             start = previous.scores if previous and source.is_incremental else None
             solution = fit.solve(settings.prior, journal, start)

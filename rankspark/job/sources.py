@@ -45,6 +45,10 @@ class Source:
     def read(self, packing: Packing, store: Store | None) -> Log:
         raise NotImplementedError
 
+    def distrust_state(self) -> bool:
+        """Whether the log came in part from stored state, which the next `read` will then do without."""
+        return False
+
     def save_state(self, store: Store, run: str) -> None:
         """Keep what a later run can use instead of reading the log again."""
 
