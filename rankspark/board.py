@@ -56,7 +56,7 @@ class Board:
 
     def _frame(self, rows: pa.Table) -> DataFrame:
         def opened(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for cell in (cell for batch in batches for cell in batch["cell"]):
+            for cell in [cell for batch in batches for cell in batch["cell"]]:
                 yield from pa.ipc.open_stream(cell.as_buffer())
 
         starts = range(0, max(len(rows), 1), _ROWS_PER_CELL)

@@ -153,7 +153,7 @@ def build_blocks(
     slots = _slots(layout.count)
     all_keys = classic.shipped(chunks.sparkSession, keys, cleanup)
     cut = partial(tasks.cut_cells, selection=selection, all_keys=all_keys, layout=layout, slots=slots)
-    cells = chunks.mapInArrow(cut, PARCELS)
+    cells = chunks.mapInArrow(tasks.spooled(cut), PARCELS)
     if on_driver and small:
         collected: dict[int, list[Any]] = {}
         for slot, cell in classic.cells_of(cells):

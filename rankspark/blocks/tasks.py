@@ -31,6 +31,29 @@ MISSING = -1
 """The number of a parcel that names a block which was not on the task's disk."""
 
 
+def _local_disk() -> str:
+    return os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0]
+
+
+def spooled(work: Callable[[Batches], Batches]) -> Callable[[Batches], Iterator[pa.RecordBatch]]:
+    """`work`, with its replies held on disk until all of its input has been read.
+
+    When large cells cross a worker's socket in both directions at once, Linux can drop the packets that
+    would reopen the full side's window, and the task then stalls for good.
+    """
+
+    def replies(batches: Batches) -> Iterator[pa.RecordBatch]:
+        with tempfile.TemporaryFile(dir=_local_disk()) as spool:
+            count = 0
+            for reply in work(batches):
+                pickle.dump(reply, spool, protocol=5)
+                count += 1
+            spool.seek(0)
+            yield from (pickle.load(spool) for _ in range(count))
+
+    return replies
+
+
 def parcel(number: int, content: Any) -> pa.RecordBatch:
     cell = binary_cell(pickle.dumps(content, protocol=5))
     return pa.record_batch([pa.array([number], pa.int32()), cell], ["number", "parcel"])
@@ -105,7 +128,7 @@ class Scratch:
 
     @property
     def _folder(self) -> Path:
-        return Path(os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0], self.name)
+        return Path(_local_disk(), self.name)
 
     def store(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         """Assemble this task's blocks, and yield their numbers."""

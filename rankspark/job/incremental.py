@@ -17,6 +17,7 @@ from pyspark.sql import functions as F
 
 from rankspark.blocks.chunks import from_bytes
 from rankspark.blocks.selection import Selection
+from rankspark.blocks.tasks import spooled
 from rankspark.ingest.files import LogFile
 from rankspark.ingest.observations import CLOCK_SLACK, Observations
 from rankspark.job.failures import SPARK_FAILURES
@@ -159,7 +160,9 @@ def _counted(chunks: DataFrame, files: Sequence[LogFile]) -> Counted:
 
 def _sharing_events(stored: dict[str, Counted], new: DataFrame) -> set[str]:
     def events(chunks: DataFrame, run: str) -> DataFrame:
-        return chunks.select("rows", F.lit(run).alias("run")).mapInArrow(_events, "event long, run string")
+        return chunks.select("rows", F.lit(run).alias("run")).mapInArrow(
+            spooled(_events), "event long, run string"
+        )
 
     old = union(events(part.frame, run) for run, part in stored.items())
     return {

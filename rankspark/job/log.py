@@ -13,6 +13,7 @@ from rankspark.blocks.census import NEVER, Census, take_census
 from rankspark.blocks.chunks import REMARK, SCHEMA, pack
 from rankspark.blocks.cluster import cached, gather
 from rankspark.blocks.selection import Selection
+from rankspark.blocks.tasks import spooled
 from rankspark.breaking import with_pairs
 from rankspark.ingest.observations import Observations
 from rankspark.period import Period
@@ -115,7 +116,7 @@ def packed(
     many_rows = observations.spans_rows or observations.is_merged
     frame = _narrowed(frame.drop(*unneeded), every_source=versions is not None, many_rows=many_rows)
     chunks = cached(
-        classic.without_history(frame.mapInArrow(partial(pack, versions=versions), SCHEMA)), cleanup
+        classic.without_history(frame.mapInArrow(spooled(partial(pack, versions=versions)), SCHEMA)), cleanup
     )
     return Chunks(chunks, observations.item_type, observations.spans_rows)
 

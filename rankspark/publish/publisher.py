@@ -11,6 +11,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from rankspark.blocks.tasks import spooled
 from rankspark.errors import InputError, SettingsError
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
@@ -124,6 +125,6 @@ class Publisher:
             self.store.write(run.run, "rejected/part-00000.json", b"")
             return
         rows = log.chunks.frame.mapInArrow(
-            partial(rejected.rejected_rows, selection=log.selection), rejected.SCHEMA
+            spooled(partial(rejected.rejected_rows, selection=log.selection)), rejected.SCHEMA
         )
         rows.write.json(with_scheme(self.store.path(run.run, "rejected")), ignoreNullFields=False)

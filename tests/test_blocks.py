@@ -1,0 +1,60 @@
+"""The block layer's tasks, without Spark."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from rankspark.blocks import chunks, layout, tasks
+from rankspark.blocks.census import Census, take_census
+from rankspark.blocks.selection import Selection
+from rankspark.numerics.sampling import World
+
+ITEMS = 400
+RANKINGS = World(ITEMS, 2, "zipf").rankings(20_000, np.random.default_rng(0))
+
+
+@pytest.fixture
+def packed(monkeypatch):
+    monkeypatch.setattr(chunks, "_ENTRIES", 5000)
+    columns = {
+        "items": RANKINGS.tolist(),
+        "pairs": [[1]] * len(RANKINGS),
+        "remark": pa.nulls(len(RANKINGS), "string"),
+    }
+    return list(chunks.pack(pa.table(columns).to_batches(1000)))
+
+
+def test_a_census_can_be_merged_in_any_order(packed):
+    census = Census()
+    for piece in take_census(packed, Selection()):
+        census.add(piece)
+        census.result()
+    assert census.items.sort_by("key")["observations"].to_pylist() == np.bincount(RANKINGS.ravel()).tolist()
+
+
+@pytest.mark.parametrize(("widest", "count"), [(ITEMS, 4), (150, 18)])
+def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
+    monkeypatch.setattr(layout, "_WIDEST_BLOCK", widest)
+    tiling = layout.PairLayout.balanced(np.bincount(RANKINGS[:, 0], minlength=ITEMS), count)
+    cells = {}
+    for block, cell in tasks.opened(
+        tasks.cut_cells(packed, Selection(), lambda: pa.array(range(ITEMS)), tiling, range(count))
+    ):
+        cells.setdefault(block, []).append(cell)
+    blocks = [tiling.assemble(*block) for block in cells.items()]
+    found, expected = np.zeros((2, ITEMS, ITEMS))
+    np.add.at(expected, tuple(RANKINGS.T), 1)
+    for block in blocks:
+        found[block.winners, block.losers] += block.counts.toarray()
+    np.testing.assert_array_equal(found, expected)
+    sizes = [block.counts.nnz for block in blocks]
+    assert len(sizes) == count
+    assert max(sizes) < 1.6 * np.mean(sizes)
+
+
+def test_no_reply_leaves_before_the_input_has_ended(packed):
+    arriving = iter(packed)
+    replies = tasks.spooled(lambda batches: batches)(arriving)
+    first = next(replies)
+    assert next(arriving, None) is None
+    assert [first, *replies] == packed
