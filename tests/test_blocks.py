@@ -58,3 +58,14 @@ def test_no_reply_leaves_before_the_input_has_ended(packed):
     first = next(replies)
     assert next(arriving, None) is None
     assert [first, *replies] == packed
+
+
+@pytest.mark.parametrize(("size", "merged"), [(30, True), (1000, False)])
+def test_a_large_block_merges_its_pairs_only_when_many_repeat(monkeypatch, size, merged):
+    monkeypatch.setattr(layout, "_LARGE_BLOCK", 1000)
+    winners, losers = np.random.default_rng(0).integers(size, size=(2, 50_000), dtype=np.int32)
+    expected = np.zeros((size, size))
+    np.add.at(expected, (winners, losers), 1)
+    block = layout.PairLayout(np.array([0, size]), 1).assemble(0, [(winners, losers, None)])
+    assert np.array_equal(block.counts.toarray(), expected)
+    assert block.counts.nnz == (np.count_nonzero(expected) if merged else len(winners))

@@ -175,6 +175,6 @@ def _count_circles(census: Census, selected: Selected) -> None:
     salts = np.random.default_rng(0).integers(1 << 40, size=int(items.max()) + 1)
     sets = np.add.reduceat(salts[items], (np.cumsum(sizes) - sizes)[:_SAMPLED_SETS])[sample]
     distinct = len(np.unique(sets))
-    sets_per_item = distinct * sizes[sample].mean() / len(np.unique(items))
+    sets_per_item = distinct * sizes[sample].mean() / len(pc.unique(items))
     if selected.count[sample].sum() >= 2 * distinct and sets_per_item < 10:
         census.totals["circled_alike"] = circled

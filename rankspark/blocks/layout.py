@@ -25,6 +25,8 @@ from rankspark.numerics.slabs import Slab
 from rankspark.numerics.sweeps import Floats, Ints
 
 _WIDEST_BLOCK = 1 << 21
+_LARGE_BLOCK = 1_000_000
+_SAMPLED_ROWS = 200
 _FEW_BLOCKS = 16
 """Up to this many, a scan for each is quicker than one sort."""
 PairCell = tuple[Ints, Ints, Floats | None]
@@ -39,14 +41,16 @@ def _by_block(blocks: Ints, count: int) -> Iterator[tuple[int, Ints]]:
     return ((block, members) for block, members in enumerate(parts) if len(members))
 
 
-def _tallied(winners: Ints, losers: Ints, shape: tuple[int, int]) -> sparse.csr_array:
-    """Pairs that count once each. Sorting them as single integers beats SciPy's own assembly."""
-    halves = np.empty((len(winners), 2), "<i4")
-    halves[:, 0], halves[:, 1] = losers, winners
-    pairs = halves.view("<i8").ravel()
-    pairs.sort()
-    starts = np.searchsorted(pairs, np.arange(shape[0] + 1) << 32).astype(np.int32)
-    counts = sparse.csr_array((np.ones(len(pairs)), halves[:, 0].copy(), starts), shape=shape)
+def _by_winner(pairs: sparse.coo_array) -> sparse.csr_array:
+    """Merging repeats takes a sort, so a large block in which a sample finds few keeps them apart."""
+    pairs.has_canonical_format = True  # or SciPy would merge them now
+    counts = pairs.tocsr()
+    if counts.nnz > _LARGE_BLOCK:
+        sample = counts[np.unique(pairs.row[:: counts.nnz // _SAMPLED_ROWS])]
+        listed = sample.nnz
+        sample.sum_duplicates()
+        if sample.nnz > 0.9 * listed:
+            return counts
     counts.sum_duplicates()
     return counts
 
@@ -107,10 +111,8 @@ class PairLayout:
         winners -= rows.start
         losers -= columns.start
         shape = rows.stop - rows.start, columns.stop - columns.start
-        if all(cell[2] is None for cell in cells):
-            return PairBlock(rows, columns, _tallied(winners, losers, shape))
         counts = np.concatenate([np.ones(len(cell[0])) if cell[2] is None else cell[2] for cell in cells])
-        return PairBlock(rows, columns, sparse.csr_array((counts, (winners, losers)), shape=shape))
+        return PairBlock(rows, columns, _by_winner(sparse.coo_array((counts, (winners, losers)), shape)))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from rankspark.numerics.sweeps import Ints, Kernel, Total
 
 Batches = Iterable[pa.RecordBatch]
 PARCELS = "number int, parcel binary"
+_SPOOLED_IN_MEMORY = 256 << 20
 MISSING = -1
 """The number of a parcel that names a block which was not on the task's disk."""
 
@@ -36,14 +37,14 @@ def _local_disk() -> str:
 
 
 def spooled(work: Callable[[Batches], Batches]) -> Callable[[Batches], Iterator[pa.RecordBatch]]:
-    """`work`, with its replies held on disk until all of its input has been read.
+    """`work`, with its replies held back until all of its input has been read.
 
     When large cells cross a worker's socket in both directions at once, Linux can drop the packets that
     would reopen the full side's window, and the task then stalls for good.
     """
 
     def replies(batches: Batches) -> Iterator[pa.RecordBatch]:
-        with tempfile.TemporaryFile(dir=_local_disk()) as spool:
+        with tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=_local_disk()) as spool:
             count = 0
             for reply in work(batches):
                 pickle.dump(reply, spool, protocol=5)
