@@ -145,4 +145,6 @@ def test_a_small_log_takes_two_spark_jobs(spark):
     finally:
         spark.sparkContext.setJobGroup("", "")
     spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
-    assert len(spark.sparkContext.statusTracker().getJobIdsForGroup("counted")) == 2
+    # Spark 3.5 plans cached frames adaptively by default, and so fills the cache in a job of its own.
+    fills_cache = spark.conf.get("spark.sql.optimizer.canChangeCachedPlanOutputPartitioning") == "true"
+    assert len(spark.sparkContext.statusTracker().getJobIdsForGroup("counted")) == (3 if fills_cache else 2)
