@@ -32,6 +32,17 @@ def test_a_census_can_be_merged_in_any_order(packed):
     assert census.items.sort_by("key")["observations"].to_pylist() == np.bincount(RANKINGS.ravel()).tolist()
 
 
+def test_a_large_census_travels_in_small_parts(packed, monkeypatch):
+    monkeypatch.setattr("rankspark.blocks.census._PART_BYTES", 2000)
+    replies = list(tasks.totalled(take_census(packed, Selection()), Census()))
+    assert max(reply.nbytes for reply in replies) < 4000 < 32 * ITEMS
+    census = Census()
+    for _, part in tasks.opened(replies):
+        census.add(part)
+    assert census.result().totals["observations"] == len(RANKINGS)
+    assert census.items.sort_by("key")["observations"].to_pylist() == np.bincount(RANKINGS.ravel()).tolist()
+
+
 @pytest.mark.parametrize(("widest", "count"), [(ITEMS, 4), (150, 18)])
 def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
     monkeypatch.setattr(layout, "_WIDEST_BLOCK", widest)

@@ -1,8 +1,9 @@
 """Count what the chunks hold: every item, and the fate of every row."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from rankspark.limits import MAX_ITEMS
 NEVER = -(2**62)
 _EXAMPLES = 20
 _SAMPLED_SETS = 20_000
+_PART_BYTES = 1 << 29  # a binary cell cannot exceed 2 GiB
 
 
 @dataclass
@@ -53,7 +55,12 @@ class Census:
             self._merge_tables()
 
     def parts(self) -> list[tuple[int, "Census"]]:
-        return [(0, self.result())]
+        if not self.result().tables or self.items.nbytes <= _PART_BYTES:
+            return [(0, self)]
+        # `take` copies, whereas a pickled slice would carry its whole buffer.
+        shares = np.array_split(np.arange(len(self.items)), math.ceil(self.items.nbytes / _PART_BYTES))
+        pieces = [replace(self, tables=[]), *(Census(tables=[self.items.take(rows)]) for rows in shares)]
+        return list(enumerate(pieces))
 
     def result(self) -> "Census":
         if len(self.tables) > 1:
