@@ -19,6 +19,10 @@ def cores(spark: SparkSession) -> int:
     return spark.sparkContext.defaultParallelism if is_classic(spark) else _ASSUMED_CORES
 
 
+def is_local(spark: SparkSession) -> bool:
+    return is_classic(spark) and spark.sparkContext._jsc.sc().isLocal()
+
+
 def partitions(frame: DataFrame) -> int:
     if not is_classic(frame.sparkSession):
         return _ASSUMED_PARTITIONS

@@ -50,8 +50,11 @@ def union(frames: Iterable[DataFrame]) -> DataFrame:
 
 
 def census_of(frame: DataFrame, selection: Selection) -> Census:
-    census = Census()
-    gather(frame, partial(take_census, selection=selection), census, classic.partitions(frame))
+    census, spark, task_count = Census(), frame.sparkSession, classic.partitions(frame)
+    # Each task replies with nearly every item, so fewer are quicker. But a cluster may still gain cores.
+    if classic.is_local(spark) and task_count > 4 * (cores := classic.cores(spark)):
+        frame, task_count = frame.coalesce(cores), cores
+    gather(frame, partial(take_census, selection=selection), census, task_count)
     return census.result()
 
 
