@@ -1,5 +1,6 @@
 """Which items are linked, found in a few passes while the edges stay in their blocks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -74,20 +75,35 @@ def read_spans(block: Any, vector: Any, size: int) -> Any:
     return read
 
 
-def _leaders(block: Any, labels: Ints | None, *, size: int, parts: int) -> Iterator[Piece]:
+def _compacted(first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
+    """The nodes in the ranges of two arrays, and those arrays as positions among them."""
+    (low, low_end), (high, high_end) = sorted((ends.min(), ends.max() + 1) for ends in (first, second))
+    gap = max(0, high - low_end)
+    nodes = np.r_[low:low_end, max(high, low_end) : high_end]
+    first, second = (ends - (low + gap if ends[0] >= high else low) for ends in (first, second))
+    return nodes, first, second
+
+
+def _leaders(block: Any, labels: Ints | None, *, size: int) -> Iterator[Piece]:
     """For each part, the highest part that this block connects it to."""
     first, second = block.arcs()
+    if not len(first):
+        return
     if labels is not None:
         known = read_spans(block, labels, size)
         first, second = known[first], known[second]
-    stride = max(1, len(first) // (2 * parts))  # a sample joins nearly everything, and leaves few arcs to do
-    found = joined(parts, first[::stride], second[::stride])
+    parts, first, second = _compacted(first, second)  # or each block would cost as much as all the items
+    count = len(parts)
+    stride = math.ceil(
+        len(first) / (2 * count)
+    )  # a sample joins nearly everything, and leaves few arcs to do
+    found = joined(count, first[::stride], second[::stride])
     first, second = found[first], found[second]
     crossing = first != second
-    local = Partition(joined(parts, first[crossing], second[crossing])[found])
-    leaders = local.largest(np.arange(parts))[local.labels]
-    moved = np.flatnonzero(leaders != np.arange(parts))
-    yield moved, leaders[moved]
+    local = Partition(joined(count, first[crossing], second[crossing])[found])
+    leaders = parts[local.largest(parts)][local.labels]
+    moved = leaders != parts
+    yield parts[moved], leaders[moved]
 
 
 def components(blocks: Blocks, groups: Partition) -> Partition:
@@ -97,7 +113,7 @@ def components(blocks: Blocks, groups: Partition) -> Partition:
     parts = size
     while parts > len(groups):
         highest = VectorTotal(parts, combine=np.maximum, dtype=np.int32)
-        leaders = blocks.sweep(partial(_leaders, size=size, parts=parts), highest, found)
+        leaders = blocks.sweep(partial(_leaders, size=size), highest, found)
         moved = np.flatnonzero(leaders)
         if not len(moved):
             break
