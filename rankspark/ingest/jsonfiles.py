@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pyspark.sql import DataFrameReader
+from pyspark.sql import Column, DataFrameReader
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -15,11 +15,12 @@ from rankspark.errors import InputError
 from rankspark.ingest.cells import UNDECODABLE
 from rankspark.ingest.columns import Layout, plain
 from rankspark.ingest.rows import FAULT, LINES, RAW, quoted
-from rankspark.ingest.scan import Scan
+from rankspark.ingest.scan import PARSED, Scan
 
 _SPARE_PLACES = 100
 _FIRST_PLACE = re.compile(r"(rank[ _]?)1", re.IGNORECASE)
 _TIER_AS_ID = r'(^|\n)\[(".*"|[\d,]+)\](\n|$)'
+_LINE = "_rankspark_line"
 
 
 def _array_elements(head: str) -> Iterator[Any]:
@@ -34,7 +35,7 @@ def _lines(head: str) -> Iterator[Any]:
     for line in re.split("[\r\n]", head):
         try:
             yield json.loads(line)
-        except json.JSONDecodeError:  # Spark will reject it, unless it starts with a whole object
+        except json.JSONDecodeError:  # Spark will reject it
             if _has_second_value(line):
                 raise InputError(f"a line holds more than one JSON object: {line[:60]}") from None
 
@@ -52,6 +53,11 @@ def _has_second_value(text: str) -> bool:
         first, end = json.JSONDecoder().raw_decode(text := text.lstrip())
         return isinstance(first, dict | list) and "{" in text[end:]
     return False
+
+
+def _valid(text: Column) -> Column:
+    """Raw text keeps its invalid bytes, which Arrow refuses. Going through a pattern replaces them."""
+    return F.regexp_replace(text, UNDECODABLE, UNDECODABLE)
 
 
 @dataclass(frozen=True)
@@ -89,25 +95,44 @@ class Json:
         return cls(is_array, tuple(sorted(keys.values())), lists, layout.columns.get("ranking", [None])[0])
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
-        if encoding.startswith(("utf-16", "utf-32")) and not self.is_array:
-            raise InputError(f"Spark cannot split JSON Lines in {encoding}. Save the files as UTF-8.")
         fields = [
             T.StructField(key, T.ArrayType(T.StringType()) if key in self.lists else T.StringType())
             for key in self.keys
         ]
-        reader = reader.format("json").schema(T.StructType([*fields, T.StructField(RAW, T.StringType())]))
-        reader = reader.options(multiLine=self.is_array, columnNameOfCorruptRecord=RAW)
+        return (self._scan_array if self.is_array else self._scan_lines)(reader, encoding, fields)
+
+    def _scan_array(self, reader: DataFrameReader, encoding: str, fields: list[T.StructField]) -> Scan:
+        reader = reader.format("json").schema(T.StructType(fields).add(RAW, T.StringType()))
+        reader = reader.options(multiLine=True, columnNameOfCorruptRecord=RAW)
         if encoding != "utf-8":
-            reader = reader.options(encoding=encoding, **({} if self.is_array else {"lineSep": "\n"}))
-        broken = F.col(RAW).isNotNull()
-        # The raw line keeps its invalid bytes, which Arrow refuses. Going through a pattern replaces them.
-        raw = F.regexp_replace(RAW, UNDECODABLE, UNDECODABLE)
-        fault = F.when(raw.contains(UNDECODABLE), "undecodable").when(broken, "malformed")
+            reader = reader.options(encoding=encoding)
+        # One fault loses the whole array, so it weighs as much as its objects.
+        objects = F.greatest(F.lit(1), F.regexp_count(RAW, F.lit(r"\{"))).cast("long")
+        columns = {key: quoted(key) for key in self.keys}
+        notes = self._faults(columns, F.col(RAW)) | {LINES: F.when(F.col(RAW).isNotNull(), objects)}
+        return Scan(reader, columns, notes)
+
+    def _scan_lines(self, reader: DataFrameReader, encoding: str, fields: list[T.StructField]) -> Scan:
+        """Spark ignores whatever follows a line's first object. Inside another object, that is a fault."""
+        if encoding.startswith(("utf-16", "utf-32")):
+            raise InputError(f"Spark cannot split JSON Lines in {encoding}. Save the files as UTF-8.")
+        line = F.col(_LINE) if encoding == "utf-8" else F.decode(F.col(_LINE).cast("binary"), encoding)
+        line = F.when(line.startswith("\ufeff"), F.substr(line, F.lit(2))).otherwise(line)  # joined files
+        wrapper = T.StructType().add("line", T.StructType(fields)).add(RAW, T.StringType())
+        wrapped = F.concat(F.lit('{"line":'), line, F.lit("}"))
+        wrapped = F.when(_valid(line) == line, wrapped).otherwise("invalid bytes")
+        columns = {key: F.col(PARSED)["line"][key] for key in self.keys}
+        return Scan(
+            reader.format("text").schema(f"{_LINE} string"),
+            columns,
+            self._faults(columns, F.when(F.col(PARSED)[RAW].isNotNull(), line)),
+            is_data=line.rlike(r"\S"),
+            parsed=F.from_json(wrapped, wrapper, {"columnNameOfCorruptRecord": RAW}),
+        )
+
+    def _faults(self, columns: dict[str, Column], broken_text: Column) -> dict[str, Column]:
+        raw = _valid(broken_text)
+        fault = F.when(raw.contains(UNDECODABLE), "undecodable").when(raw.isNotNull(), "malformed")
         if self.ranking in self.lists:  # Spark gives a list within a list of text as its JSON
-            fault = fault.when(F.concat_ws("\n", quoted(self.ranking)).rlike(_TIER_AS_ID), "late_tie")
-        notes = {FAULT: fault, RAW: F.substring(raw, 1, 10_000)}
-        if self.is_array:  # one fault loses the whole array, so it weighs as much as its objects
-            notes[LINES] = F.when(
-                broken, F.greatest(F.lit(1), F.regexp_count(RAW, F.lit(r"\{"))).cast("long")
-            )
-        return Scan(reader, {key: quoted(key) for key in self.keys}, notes)
+            fault = fault.when(F.concat_ws("\n", columns[self.ranking]).rlike(_TIER_AS_ID), "late_tie")
+        return {FAULT: fault, RAW: F.substring(raw, 1, 10_000)}

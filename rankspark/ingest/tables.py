@@ -19,6 +19,7 @@ from rankspark.ingest.files import LogFile
 from rankspark.ingest.jsonfiles import Json
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
+from rankspark.ingest.scan import PARSED
 from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.storage import HadoopStorage, for_spark, java_cause
 
@@ -111,6 +112,8 @@ class FileReader:
         loaded = scan.reader.load(paths).select("*", source)
         if scan.is_data is not None:
             loaded = loaded.where(scan.is_data)
+        if scan.parsed is not None:
+            loaded = loaded.withColumn(PARSED, scan.parsed)
         if scan.skipped_lines:  # such a file is read by one task, so the ids rise in file order
             in_order = Window.partitionBy(SOURCE).orderBy("_id")
             numbered = loaded.withColumn("_id", F.monotonically_increasing_id())

@@ -30,6 +30,24 @@ def test_rankings_as_text(spark, save):
     assert fates(read(spark, log, absent="nobody")) == list(cells.values())
 
 
+def test_nothing_after_the_first_object_on_a_line_is_lost(spark, save):
+    def game(*ranking):
+        return json.dumps({"ranking": ranking})
+
+    long = "A" * 2**19
+    lines = {
+        game(long, "B"): f"{long}>B",
+        game("B", long): f"B>{long}",
+        game("A", "B") + game("C", "D"): "malformed",
+        game("A", "B") + ", " + game("C", "D"): "malformed",
+        game("A", "B") + game("C", "D")[:9]: "malformed",
+        game("A}{", "B") + " \t": "A}{>B",
+        "\ufeff" + game("C", "D"): "C>D",
+    }
+    found = fates(read(spark, save("log.jsonl", "\n \t\n".join(lines))))
+    assert [fate.split(":")[0] for fate in found] == list(lines.values())
+
+
 def test_a_tier_in_json_is_never_taken_for_an_id(spark, save, tmp_path):
     files = {
         "mixed.jsonl": [["A", "B"], ["A", ["B", "C"], "D"]],
