@@ -120,6 +120,7 @@ class Json:
         line = F.when(line.startswith("\ufeff"), F.substr(line, F.lit(2))).otherwise(line)  # joined files
         wrapper = T.StructType().add("line", T.StructType(fields)).add(RAW, T.StringType())
         wrapped = F.concat(F.lit('{"line":'), line, F.lit("}"))
+        # `from_json` would replace invalid bytes unseen, so such a line is swapped for one that cannot parse.
         wrapped = F.when(_valid(line) == line, wrapped).otherwise("invalid bytes")
         columns = {key: F.col(PARSED)["line"][key] for key in self.keys}
         return Scan(

@@ -94,9 +94,8 @@ def _leaders(block: Any, labels: Ints | None, *, size: int) -> Iterator[Piece]:
         first, second = known[first], known[second]
     parts, first, second = _compacted(first, second)  # or each block would cost as much as all the items
     count = len(parts)
-    stride = math.ceil(
-        len(first) / (2 * count)
-    )  # a sample joins nearly everything, and leaves few arcs to do
+    # A sample joins nearly everything, and leaves few arcs to do.
+    stride = math.ceil(len(first) / (2 * count))
     found = joined(count, first[::stride], second[::stride])
     first, second = found[first], found[second]
     crossing = first != second
