@@ -14,13 +14,14 @@ from pyspark.sql import types as T
 from rankspark.errors import InputError
 from rankspark.ingest.cells import UNDECODABLE
 from rankspark.ingest.columns import Layout, plain
+from rankspark.ingest.joined import arrays_in
 from rankspark.ingest.rows import FAULT, LINES, RAW, quoted
-from rankspark.ingest.scan import PARSED, Scan
+from rankspark.ingest.scan import Scan
 
 _SPARE_PLACES = 100
 _FIRST_PLACE = re.compile(r"(rank[ _]?)1", re.IGNORECASE)
 _TIER_AS_ID = r'(^|\n)\[(".*"|[\d,]+)\](\n|$)'
-_LINE = "_rankspark_line"
+_TEXT, _PARSED, _RECORD = "_rankspark_text", "_rankspark_parsed", "_rankspark_record"
 
 
 def _array_elements(head: str) -> Iterator[Any]:
@@ -60,18 +61,43 @@ def _valid(text: Column) -> Column:
     return F.regexp_replace(text, UNDECODABLE, UNDECODABLE)
 
 
+def _decoded(encoding: str) -> Column:
+    return F.col(_TEXT) if encoding == "utf-8" else F.decode(F.col(_TEXT).cast("binary"), encoding)
+
+
+def _strictly_parsed(text: Column, kind: T.DataType) -> Column:
+    """Spark ignores whatever follows a first value. Inside an object that it must finish, that is a fault."""
+    wrapper = T.StructType().add("value", kind).add("end", T.BooleanType()).add(RAW, T.StringType())
+    wrapped = F.concat(F.lit('{"value":'), text, F.lit(',"end":true}'))
+    return F.from_json(wrapped, wrapper, {"columnNameOfCorruptRecord": RAW})
+
+
+def _is_broken() -> Column:
+    return F.col(_PARSED)[RAW].isNotNull() | F.col(_PARSED)["end"].isNull()
+
+
+def _objects_in(broken_array: Column) -> Column:
+    """One fault loses a whole array, so it weighs as much as its objects."""
+    objects = F.greatest(F.lit(1), F.regexp_count(broken_array, F.lit(r"\{")))
+    return F.when(broken_array.isNotNull(), objects.cast("long"))
+
+
 @dataclass(frozen=True)
 class Json:
     """What files must share to be read together."""
 
     is_array: bool
+    is_long_array: bool
+    """The head does not show how it ends."""
+    is_joined: bool
+    """More objects follow the first array."""
     keys: tuple[str, ...]
     lists: frozenset[str]
     """Keys that are read as arrays of text. Others are read as text, which the shapes can parse as a list."""
     ranking: str | None
 
     @classmethod
-    def sniff(cls, head: str, layout_of: Callable[[Sequence[str]], Layout]) -> "Json | None":
+    def sniff(cls, head: str, is_whole: bool, layout_of: Callable[[Sequence[str]], Layout]) -> "Json | None":
         if re.fullmatch(r"\s*\[\s*\]\s*", head):
             return None
         is_array = bool(re.match(r"\s*\[", head))
@@ -79,7 +105,7 @@ class Json:
         for record in _array_elements(head) if is_array else _lines(head):
             for key, value in record.items() if isinstance(record, dict) else ():
                 seen.setdefault(key, set()).update([] if value is None else [_kind(value)])
-        if not seen or (is_array and _has_second_value(head)):
+        if not seen:
             raise InputError("it should hold one JSON object on each line, or one array of objects.")
         keys = {plain(key): key for key in seen}
         layout = layout_of(list(keys.values()))
@@ -92,13 +118,22 @@ class Json:
             spare = (f"{first[1]}{place}" for place in range(2, _SPARE_PLACES))
             keys = {plain(key): key for key in spare} | keys  # longer ballots may come after the head
         lists = frozenset(key for key in keys.values() if seen.get(key) == {"list"})
-        return cls(is_array, tuple(sorted(keys.values())), lists, layout.columns.get("ranking", [None])[0])
+        return cls(
+            is_array=is_array,
+            is_long_array=is_array and not is_whole,
+            is_joined=is_array and _has_second_value(head),
+            keys=tuple(sorted(keys.values())),
+            lists=lists,
+            ranking=layout.columns.get("ranking", [None])[0],
+        )
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:
         fields = [
             T.StructField(key, T.ArrayType(T.StringType()) if key in self.lists else T.StringType())
             for key in self.keys
         ]
+        if self.is_joined:
+            return self._scan_joined_arrays(reader, encoding, fields)
         return (self._scan_array if self.is_array else self._scan_lines)(reader, encoding, fields)
 
     def _scan_array(self, reader: DataFrameReader, encoding: str, fields: list[T.StructField]) -> Scan:
@@ -106,29 +141,41 @@ class Json:
         reader = reader.options(multiLine=True, columnNameOfCorruptRecord=RAW)
         if encoding != "utf-8":
             reader = reader.options(encoding=encoding)
-        # One fault loses the whole array, so it weighs as much as its objects.
-        objects = F.greatest(F.lit(1), F.regexp_count(RAW, F.lit(r"\{"))).cast("long")
         columns = {key: quoted(key) for key in self.keys}
-        notes = self._faults(columns, F.col(RAW)) | {LINES: F.when(F.col(RAW).isNotNull(), objects)}
-        return Scan(reader, columns, notes)
+        return Scan(reader, columns, self._faults(columns, F.col(RAW)) | {LINES: _objects_in(F.col(RAW))})
+
+    def _scan_joined_arrays(
+        self, reader: DataFrameReader, encoding: str, fields: list[T.StructField]
+    ) -> Scan:
+        is_broken, columns = _is_broken(), {key: F.col(_RECORD)[key] for key in self.keys}
+        return Scan(
+            reader.format("text").option("wholetext", True).schema(f"{_TEXT} string"),
+            columns,
+            self._faults(columns, F.col(RAW)) | {LINES: _objects_in(F.col(RAW))},
+            steps={
+                _TEXT: F.explode(arrays_in(_decoded(encoding))),
+                _PARSED: _strictly_parsed(F.col(_TEXT), T.ArrayType(T.StructType(fields))),
+                RAW: F.when(is_broken, F.col(_TEXT)),
+                _RECORD: F.explode(
+                    F.when(is_broken, F.array(F.lit(None))).otherwise(F.col(_PARSED)["value"])
+                ),
+            },
+        )
 
     def _scan_lines(self, reader: DataFrameReader, encoding: str, fields: list[T.StructField]) -> Scan:
-        """Spark ignores whatever follows a line's first object. Inside another object, that is a fault."""
         if encoding.startswith(("utf-16", "utf-32")):
             raise InputError(f"Spark cannot split JSON Lines in {encoding}. Save the files as UTF-8.")
-        line = F.col(_LINE) if encoding == "utf-8" else F.decode(F.col(_LINE).cast("binary"), encoding)
+        line = _decoded(encoding)
         line = F.when(line.startswith("\ufeff"), F.substr(line, F.lit(2))).otherwise(line)  # joined files
-        wrapper = T.StructType().add("line", T.StructType(fields)).add(RAW, T.StringType())
-        wrapped = F.concat(F.lit('{"line":'), line, F.lit("}"))
         # `from_json` would replace invalid bytes unseen, so such a line is swapped for one that cannot parse.
-        wrapped = F.when(_valid(line) == line, wrapped).otherwise("invalid bytes")
-        columns = {key: F.col(PARSED)["line"][key] for key in self.keys}
+        checked = F.when(_valid(line) == line, line).otherwise("invalid bytes")
+        columns = {key: F.col(_PARSED)["value"][key] for key in self.keys}
         return Scan(
-            reader.format("text").schema(f"{_LINE} string"),
+            reader.format("text").schema(f"{_TEXT} string"),
             columns,
-            self._faults(columns, F.when(F.col(PARSED)[RAW].isNotNull(), line)),
+            self._faults(columns, F.when(_is_broken(), line)),
             is_data=line.rlike(r"\S"),
-            parsed=F.from_json(wrapped, wrapper, {"columnNameOfCorruptRecord": RAW}),
+            steps={_PARSED: _strictly_parsed(checked, T.StructType(fields))},
         )
 
     def _faults(self, columns: dict[str, Column], broken_text: Column) -> dict[str, Column]:

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import Column, DataFrameReader
 
-PARSED = "_rankspark_parsed"
-
 
 def line_end(head: str) -> str:
     """Left to itself, Spark misreads LF after CRLF. Told LF, it reads both, and the CR is trimmed."""
@@ -24,5 +22,5 @@ class Scan:
     is_data: Column | None = None
     skipped_lines: int = 0
     """Data lines to drop from the start of the file."""
-    parsed: Column | None = None
-    """What the other expressions find under `PARSED`, so that it is worked out once for each row."""
+    steps: dict[str, Column] = field(default_factory=dict)
+    """Columns that are added one by one, for `columns` and `notes` to use."""

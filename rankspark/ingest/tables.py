@@ -1,9 +1,9 @@
 """Read files of any format as one table, with columns matched by name."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from py4j.protocol import Py4JJavaError
@@ -16,10 +16,10 @@ from rankspark.ingest.cells import Cell, text
 from rankspark.ingest.columns import Layout, find_layout, plain
 from rankspark.ingest.delimited import Delimited
 from rankspark.ingest.files import LogFile
+from rankspark.ingest.joined import find_joined
 from rankspark.ingest.jsonfiles import Json
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
-from rankspark.ingest.scan import PARSED
 from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.storage import HadoopStorage, for_spark, java_cause
 
@@ -46,9 +46,10 @@ class FileReader:
     def read(self, files: Sequence[LogFile]) -> Table | None:
         """None if the files hold no rows at all."""
         with ThreadPoolExecutor(8) as pool:
-            dialects = list(pool.map(self._dialect, files))
+            dialects = dict(zip(files, pool.map(self._dialect, files), strict=True))
+        dialects |= self._joined_past_their_heads(dialects)
         alike: dict[tuple[Dialect, str | None, str], list[LogFile]] = {}
-        for file, dialect in zip(files, dialects, strict=True):
+        for file, dialect in dialects.items():
             if dialect:
                 alone = file.path if isinstance(dialect, PrefLib) and dialect.header_lines else ""
                 alike.setdefault((dialect, file.base, alone), []).append(file)
@@ -58,6 +59,11 @@ class FileReader:
         frames = [self._load(dialect, members) for (dialect, _, _), members in alike.items()]
         known = sorted({name for dialect in orders for _, name in dialect.names})
         return Table(stacked(frames), known, bool(orders)) if frames else None
+
+    def _joined_past_their_heads(self, dialects: Mapping[LogFile, Dialect | None]) -> dict[LogFile, Json]:
+        long = {file: its for file, its in dialects.items() if isinstance(its, Json) and its.is_long_array}
+        joined = find_joined(self.spark, list(long)) if long else ()
+        return {file: replace(its, is_joined=True) for file, its in long.items() if file.path in joined}
 
     def _head(self, file: LogFile, length: int) -> tuple[str, bool]:
         content = self.storage.head(file.path, length)
@@ -89,7 +95,7 @@ class FileReader:
                     whole_lines, self.settings.delimiter, layout_of, "\t" if is_tsv else ","
                 )
             if file.format == "json":
-                return Json.sniff(head, layout_of)
+                return Json.sniff(head, is_whole, layout_of)
             while (dialect := PrefLib.sniff(head, is_whole)) is None:
                 head, is_whole = self._head(file, length := length * 8)
             return dialect
@@ -112,8 +118,8 @@ class FileReader:
         loaded = scan.reader.load(paths).select("*", source)
         if scan.is_data is not None:
             loaded = loaded.where(scan.is_data)
-        if scan.parsed is not None:
-            loaded = loaded.withColumn(PARSED, scan.parsed)
+        for name, step in scan.steps.items():
+            loaded = loaded.withColumn(name, step)
         if scan.skipped_lines:  # such a file is read by one task, so the ids rise in file order
             in_order = Window.partitionBy(SOURCE).orderBy("_id")
             numbered = loaded.withColumn("_id", F.monotonically_increasing_id())

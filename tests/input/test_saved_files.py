@@ -69,6 +69,7 @@ def test_damaged_rows_are_rejected_and_never_misread(spark, save, tmp_path):
     save("bytes.csv", (head + "Zoë,B,\nA,C,café\n").encode("cp1252"))
     save("cut.jsonl", '{"winner": "A", "loser": "B"}\n{"winner": "A", "loser": "C"')
     save("bytes.jsonl", '{"winner": "A", "loser": "B"}\n{"winner": "Zoë", "loser": "B"}'.encode("cp1252"))
+    save("brace.jsonl", '{"winner": "A", "loser": "B"}\n{"winner": "A", "loser": "C"}}')
     save("cut.json", '[{"winner": "A", "loser": "B"}, {"winner": "A", "loser": "C"}, {"winn')
     assert by_file(read(spark, tmp_path), lambda row: (row.reason or told(row), row.rows)) == {
         "long.csv": [("A>B", 1), ("malformed", 1)],
@@ -78,6 +79,7 @@ def test_damaged_rows_are_rejected_and_never_misread(spark, save, tmp_path):
         "bytes.csv": [("A>B", 1), ("A>C", 1), ("undecodable", 1)],
         "cut.jsonl": [("A>B", 1), ("malformed", 1)],
         "bytes.jsonl": [("A>B", 1), ("undecodable", 1)],
+        "brace.jsonl": [("A>B", 1), ("malformed", 1)],
         "cut.json": [("malformed", 3)],
     }
 
@@ -160,7 +162,6 @@ def test_preflib_of_both_generations(spark, save, tmp_path):
         ("log.jsonl", LINES.replace("winner", "Winner", 1), {}, "'Winner' and 'winner'"),
         ("log.jsonl", '{"ranking": [{"id": "A"}, {"id": "B"}]}', {}, "'ranking' holds objects"),
         ("log.jsonl", LINES.strip() + LINES, {}, "more than one JSON object"),
-        ("log.json", json.dumps(RECORDS) * 2, {}, "one array of objects"),
         ("log.json", json.dumps({"games": RECORDS}, indent=1), {}, "one array of objects"),
         ("log.soc", "5: 1,2\n", {}, "does not name the alternatives"),
     ],
