@@ -7,13 +7,13 @@ these arrays in Arrow and `pair_rows` explodes them, so both see the same pairs.
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rankspark.circle import NEIGHBOURS, POSITION, SHORT_NEIGHBOURS, with_circle, with_short_pairs
 from rankspark.ingest.observations import Observations
 from rankspark.ingest.rows import set_aside
 from rankspark.limits import MAX_OBSERVATION_PAIRS
 from rankspark.settings.base import Breaking
 
-_POSITION = (1 << 20) - 1
-_WINNER, _LOSER = "cast(shiftright(pair, 32) AS int)", f"cast(pair & {_POSITION} AS int)"
+_WINNER, _LOSER = "cast(shiftright(pair, 32) AS int)", f"cast(pair & {POSITION} AS int)"
 _TIED = f"places[{_WINNER}] = places[{_LOSER}]"
 
 # The last tier is unranked, so pairs start from the positions before it; a drawn pair has the one position.
@@ -21,26 +21,13 @@ _RANKED = """CASE WHEN items IS NULL THEN NULL WHEN places IS NULL THEN size(ite
     ELSE greatest(1, cast(array_position(places, places[size(places) - 1]) AS int) - 1) END"""
 _ALL_PAIRS = """flatten(transform(sequence(0L, ranked - 1), ahead ->
     sequence(shiftleft(ahead, 32) + ahead + 1, shiftleft(ahead, 32) + size(items) - 1)))"""
-_SEAT, _NEXT_SEAT = f"key & {_POSITION}", f"keys[if(i = 0, size(keys), i) - 1] & {_POSITION}"
-_NEIGHBOURS = f"""transform(keys, (key, i) ->
-    shiftleft(least({_SEAT}, {_NEXT_SEAT}), 32) + greatest({_SEAT}, {_NEXT_SEAT}))"""
 
 
-def _with_circle(frame: DataFrame, seed: int) -> DataFrame:
-    """Seat the positions by hashes of the seed, the set and each id as text: never by the outcome."""
-    keys = f"transform(hashes, (hash, i) -> xxhash64(salt, hash) & {~_POSITION} | i)"
-    return (
-        frame.withColumn("hashes", F.expr("transform(items, item -> xxhash64(cast(item AS string)))"))
-        .withColumn("salt", F.expr(f"aggregate(hashes, xxhash64({seed:d}L), (salt, hash) -> salt ^ hash)"))
-        # Using `salt` twice stops Spark from inlining it into the lambda, which would hash the whole set
-        # once for every item.
-        .withColumn("keys", F.expr(f"if(salt IS NULL, NULL, sort_array({keys}))"))
-        .withColumn("circle", F.expr(f"transform(keys, key -> cast({_SEAT} AS int))"))
-    )
+def with_pairs(observations: Observations, breaking: Breaking, seed: int, circles: bool = False) -> DataFrame:
+    """Add `pairs`, their `shares` (null if all are 1) and, if asked for, the `circle` of circular breaking.
 
-
-def with_pairs(observations: Observations, breaking: Breaking, seed: int) -> DataFrame:
-    """Add `pairs`, their `shares` (null if all are 1) and, under circular breaking, the `circle`."""
+    Otherwise a short strict order gets `short_pairs` in place of `pairs`.
+    """
     frame, kept = observations.frame, [*observations.frame.columns, "pairs", "shares"]
     if observations.only_pairs:
         pairs = f"if(items IS NULL, NULL, if(places IS NULL, array(1L), array(1L, {1 << 32}L)))"
@@ -51,8 +38,13 @@ def with_pairs(observations: Observations, breaking: Breaking, seed: int) -> Dat
     frame = frame.withColumn("ranked", F.expr(_RANKED))
     even_share = "least(1D, 2D / (size(items) - 1))"
     if breaking == "circular":
-        frame, kept = _with_circle(frame, seed), [*kept, "circle"]
-        pairs = f"if(ranked = 1, {_ALL_PAIRS}, {_NEIGHBOURS})"
+        if circles:
+            kept.append("circle")
+        elif observations.is_strict:
+            frame, kept = with_short_pairs(frame, seed), [*kept, "short_pairs"]
+            frame = frame.withColumn("ranked", F.expr("if(short_pairs IS NULL, ranked, NULL)"))
+        frame = with_circle(frame, seed)
+        pairs = f"if(ranked = 1, {_ALL_PAIRS}, {NEIGHBOURS})"
         share, all_whole = f"if(ranked = 1, {even_share}, 1D)", "places IS NULL"
     else:
         count = F.expr("ranked * (size(items) - (ranked + 1) / 2D)")
@@ -77,6 +69,8 @@ def with_pairs(observations: Observations, breaking: Breaking, seed: int) -> Dat
 
 def pair_rows(broken: DataFrame) -> DataFrame:
     """One row for each pair: winner, loser, and its `share`, beside the observation's other columns."""
+    if "short_pairs" in broken.columns:
+        broken = broken.withColumn("pairs", F.expr(f"if(short_pairs IS NULL, pairs, {SHORT_NEIGHBOURS})"))
     named = f"""transform(pairs, (pair, i) -> named_struct(
         'winner', items[{_WINNER}], 'loser', items[{_LOSER}], 'share', coalesce(shares[i], 1D)))"""
     carried = [name for name in ("group", "count", "weight", "time") if name in broken.columns]

@@ -1,5 +1,7 @@
 """The block layer's tasks, without Spark."""
 
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from rankspark.blocks import chunks, layout, tasks
 from rankspark.blocks.census import Census, take_census
 from rankspark.blocks.selection import Selection
+from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.sampling import World
 
 ITEMS = 400
@@ -46,6 +49,7 @@ def test_a_large_census_travels_in_small_parts(packed, monkeypatch):
 @pytest.mark.parametrize(("widest", "count"), [(ITEMS, 4), (150, 18)])
 def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
     monkeypatch.setattr(layout, "_WIDEST_BLOCK", widest)
+    monkeypatch.setattr(layout, "_CELL_ENTRIES", 100)
     tiling = layout.PairLayout.balanced(np.bincount(RANKINGS[:, 0], minlength=ITEMS), count)
     cells = {}
     for block, cell in tasks.opened(
@@ -63,7 +67,9 @@ def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
     assert max(sizes) < 1.6 * np.mean(sizes)
 
 
-def test_no_reply_leaves_before_the_input_has_ended(packed):
+@pytest.mark.parametrize("in_memory", [50_000, 10**9])
+def test_no_reply_leaves_before_the_input_has_ended(packed, monkeypatch, in_memory):
+    monkeypatch.setattr(tasks, "_SPOOLED_IN_MEMORY", in_memory)
     arriving = iter(packed)
     replies = tasks.spooled(lambda batches: batches)(arriving)
     first = next(replies)
@@ -80,3 +86,33 @@ def test_a_large_block_merges_its_pairs_only_when_many_repeat(monkeypatch, size,
     block = layout.PairLayout(np.array([0, size]), 1).assemble(0, [(winners, losers, None)])
     assert np.array_equal(block.counts.toarray(), expected)
     assert block.counts.nnz == (np.count_nonzero(expected) if merged else len(winners))
+
+
+def test_a_cached_chunk_is_cut_into_small_cells_and_comes_back_whole(packed, monkeypatch):
+    monkeypatch.setattr(chunks, "CELL_BYTES", 3000)
+    chunk = next(chunks.unpack(packed))
+    pieces = list(chunk.as_batches(whole=False))
+    assert max(piece.nbytes for piece in pieces) < 3100 < packed[0].nbytes
+    assert list(chunks.unpack(pieces * 2, verify=True)) == [chunk, chunk]
+    assert list(chunk.as_batches(whole=True)) == packed[:1]
+    with pytest.raises(ValueError, match="cut short"):
+        list(chunks.unpack(pieces[:-1]))
+
+
+def test_cells_of_whole_observations_stay_small_and_lose_nothing(packed, monkeypatch):
+    monkeypatch.setattr(layout, "_CELL_ENTRIES", 100)
+    cut = tasks.cut_cells(
+        packed, Selection(), lambda: pa.array(range(ITEMS)), layout.RankingLayout(2), [0, 1]
+    )
+    cells = [cell for _, cell in tasks.opened(cut)]
+    assert max(sum(slab.items.size for slab in cell) for cell in cells) <= 200
+    assert sum(slab.weight.sum() for cell in cells for slab in cell) == len(RANKINGS)
+
+
+@pytest.mark.parametrize(("count", "bytes_per_pair"), [(1.0, 4), (0.5, 12)])
+def test_a_block_of_single_wins_is_stored_without_its_counts(count, bytes_per_pair):
+    winners, losers = np.divmod(np.arange(0, 90_000, 3, dtype=np.int32), 300)
+    block = PairBlock.of(300, winners, losers, np.full(len(winners), count))
+    stored = pickle.dumps(block)
+    assert len(stored) // len(winners) == bytes_per_pair
+    assert np.array_equal(pickle.loads(stored).counts.toarray(), block.counts.toarray())

@@ -3,11 +3,12 @@
 from collections import Counter
 from itertools import permutations
 
+import pytest
 from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import rankspark
-from tests.logs import close_to, frame_of
+from tests.logs import close_to, drawn, frame_of
 
 
 def neighbours_by_case(frame, **options):
@@ -59,3 +60,11 @@ def test_pairs_ties_and_choices(spark):
     assert tie == {("a", "b"): 0.5, ("b", "a"): 0.5, ("a", "c"): 1, ("b", "c"): 1}
     assert Counter(item for pair in partial for item in pair if item in "ab") == {"a": 2, "b": 2}
     assert all(winner in "ab" for winner, _ in partial)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_short_orders_get_the_same_circle_from_an_array_as_from_text(spark, seed):
+    as_text = frame_of(spark, drawn(seed, items=500, count=400, sizes=(2, 12)))
+    as_array = as_text.select(F.split("ranking", ">").alias("ranking"))
+    found, expected = (rankspark.pair_counts(frame, seed=seed) for frame in (as_array, as_text))
+    assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True)

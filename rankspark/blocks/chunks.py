@@ -3,11 +3,14 @@
 A chunk is two Arrow streams. One has a row for each observation, or row set aside, with its items as
 positions in the other, which lists the chunk's distinct item keys. A key is the item's id or, with
 --group-by, the group as JSON, a NUL, and the id.
+
+A stored chunk is one row of `SCHEMA`. A cached one may run over several, of which the last has the checksum.
 """
 
 import json
+import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +31,8 @@ REMARK = pa.schema(
 """Columns that may arrive together, as JSON, in one called `remark`."""
 _REFUSED = pa.array(list(REFUSED))
 _ENTRIES = 8_000_000
+CELL_BYTES = 2 << 20
+"""The JVM copies a cell several times. Up to about this size it reuses its buffers, which halves the cost."""
 
 
 def to_bytes(table: pa.Table) -> pa.Buffer:
@@ -89,6 +94,22 @@ def _lists(sizes: Ints, values: Any) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.r_[0, np.cumsum(sizes)].astype(np.int32), values)
 
 
+def _sides(pairs: Any, short_pairs: Any, position: np.dtype[Any]) -> dict[str, pa.ListArray]:
+    """Each row's losers and winners, from either of the forms in which `breaking` gives its pairs."""
+    counts, halves = lengths(pairs), pc.list_flatten(pairs).to_numpy().view(np.int32)
+    sides = {"losers": halves[0::2].astype(position), "winners": halves[1::2].astype(position)}
+    if short_pairs is not None:
+        packed = short_pairs.fill_null(0).to_numpy().view(np.uint8)
+        is_pair = packed != 0
+        counts, is_long = counts + is_pair.reshape(-1, 8).sum(axis=1, dtype=np.int32), counts > 0
+        packed, from_long = packed[is_pair], np.repeat(is_long, counts)
+        for name, from_short in (("losers", packed & 15), ("winners", packed >> 4)):
+            merged = np.empty(len(from_long), position)
+            merged[from_long], merged[~from_long] = sides[name], from_short
+            sides[name] = merged
+    return {name: _lists(counts, positions) for name, positions in sides.items()}
+
+
 @dataclass(frozen=True)
 class Chunk:
     rows: pa.Table
@@ -111,10 +132,7 @@ class Chunk:
 
         position = np.min_scalar_type(sizes.max(initial=0))
         if "pairs" in columns:
-            pairs = columns.pop("pairs")
-            halves = pc.list_flatten(pairs).to_numpy().view(np.int32)
-            for name, half in (("losers", halves[0::2]), ("winners", halves[1::2])):
-                columns[name] = _lists(lengths(pairs), half.astype(position))
+            columns |= _sides(columns.pop("pairs"), columns.pop("short_pairs", None), position)
         if "circle" in columns:
             columns["circle"] = _lists(sizes, pc.list_flatten(columns["circle"]).to_numpy().astype(position))
         if versions is not None:
@@ -131,10 +149,21 @@ class Chunk:
         filled = {name: column for name, column in columns.items() if column.null_count < len(column)}
         return cls(pa.table(filled).combine_chunks(), pa.table(vocabulary))
 
-    def as_batch(self) -> pa.RecordBatch:
+    def as_batches(self, whole: bool) -> Iterator[pa.RecordBatch]:
         rows, keys = to_bytes(self.rows), to_bytes(self.keys)
-        checksum = pa.array([zlib.crc32(keys, zlib.crc32(rows))], pa.int64())
-        return pa.record_batch([binary_cell(rows), binary_cell(keys), checksum], ["rows", "keys", "checksum"])
+        count = 1 if whole else math.ceil((len(rows) + len(keys)) / CELL_BYTES)
+        checksums = [None] * (count - 1) + [zlib.crc32(keys, zlib.crc32(rows))]
+        for *pieces, checksum in zip(_cut(rows, count), _cut(keys, count), checksums, strict=True):
+            columns = [*map(binary_cell, pieces), pa.array([checksum], pa.int64())]
+            yield pa.record_batch(columns, ["rows", "keys", "checksum"])
+
+
+def _cut(content: pa.Buffer, count: int) -> list[Any]:
+    return np.array_split(np.frombuffer(content, np.uint8), count)
+
+
+def _whole(pieces: Sequence[pa.Buffer]) -> Any:
+    return pieces[0] if len(pieces) == 1 else b"".join(pieces)
 
 
 def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
@@ -157,8 +186,9 @@ def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
 def pack(
     batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None = None
 ) -> Iterator[pa.RecordBatch]:
-    def sealed(tables: list[pa.Table]) -> pa.RecordBatch:
-        return Chunk.of(pa.concat_tables(tables, promote_options="default"), versions).as_batch()
+    def sealed(tables: list[pa.Table]) -> Iterator[pa.RecordBatch]:
+        chunk = Chunk.of(pa.concat_tables(tables, promote_options="default"), versions)
+        return chunk.as_batches(whole=versions is not None)
 
     held: list[pa.Table] = []
     entries = 0
@@ -167,24 +197,29 @@ def pack(
         if "reason" in table.column_names and len(
             refused := table.filter(pc.is_in(table["reason"], _REFUSED))
         ):
-            yield sealed([refused])
+            yield from sealed([refused])
             return  # the job is lost, so the rest is not worth reading
         held.append(table)
         entries += max(
             len(batch), *(len(column.values) for column in batch.columns if pa.types.is_list(column.type))
         )
         if entries >= _ENTRIES:
-            yield sealed(held)
+            yield from sealed(held)
             held, entries = [], 0
     if entries:
-        yield sealed(held)
+        yield from sealed(held)
 
 
 def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[Chunk]:
+    pieces = []
     for batch in batches:
-        for rows, keys, checksum in zip(
-            batch["rows"], batch["keys"], batch["checksum"].to_pylist(), strict=True
-        ):
-            if verify and zlib.crc32(keys.as_buffer(), zlib.crc32(rows.as_buffer())) != checksum:
+        for *cells, checksum in zip(batch["rows"], batch["keys"], batch["checksum"].to_pylist(), strict=True):
+            pieces.append([cell.as_buffer() for cell in cells])
+            if checksum is None:
+                continue
+            (rows, keys), pieces = map(_whole, zip(*pieces, strict=True)), []
+            if verify and zlib.crc32(keys, zlib.crc32(rows)) != checksum:
                 raise ValueError("A chunk does not match its checksum.")
-            yield Chunk(from_bytes(rows.as_buffer()), from_bytes(keys.as_buffer()), checksum)
+            yield Chunk(from_bytes(rows), from_bytes(keys), checksum)
+    if pieces:
+        raise ValueError("A chunk is cut short.")

@@ -1,14 +1,21 @@
 """Savings that need a classic driver. Under Spark Connect each has a plain substitute."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
 Value = TypeVar("Value")
+UNWEIGHED = 2**31 - 1
+"""The cap on a batch's bytes that Spark takes for none."""
+READER_BATCH_ROWS = 4096
+"""How many rows Spark's Parquet and ORC readers hold at a time."""
+_LARGE_BYTES, _UNKNOWN_BYTES = 8 << 20, 1 << 56
 _ASSUMED_CORES = 16
 _ASSUMED_PARTITIONS = 1000
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+_BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
 
 
 def is_classic(spark: SparkSession) -> bool:
@@ -29,12 +36,32 @@ def partitions(frame: DataFrame) -> int:
     return frame._jdf.queryExecution().toRdd().getNumPartitions()
 
 
-def estimated_bytes(frame: DataFrame) -> int:
-    """The size of the files behind a frame; 0 if it is unknown."""
+def is_large(frame: DataFrame) -> bool:
+    """Whether the files behind a frame are known to be large enough for a saving to repay an extra job."""
     if not is_classic(frame.sparkSession):
-        return 0
+        return False
     size = int(str(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
-    return size if size < 1 << 56 else 0
+    return _LARGE_BYTES <= size < _UNKNOWN_BYTES
+
+
+def is_columnar(frame: DataFrame) -> bool:
+    """Whether all of its sources are read in batches of rows."""
+    if not is_classic(frame.sparkSession):
+        return False
+    leaves = frame._jdf.queryExecution().sparkPlan().collectLeaves()
+    return all(leaves.apply(number).supportsColumnar() for number in range(leaves.size()))
+
+
+@contextmanager
+def arrow_batches(spark: SparkSession, most_bytes: int, most_rows: int | None = None) -> Iterator[None]:
+    """Size the batches that this thread's jobs send to Python, unless the session has its own sizes."""
+    sizes = {_BATCH_BYTES: most_bytes, _BATCH_ROWS: most_rows} if is_classic(spark) else {}
+    with ExitStack() as restore:
+        for name, size in sizes.items():
+            context: Any = spark.sparkContext
+            restore.callback(context.setLocalProperty, name, context.getLocalProperty(name))
+            context.setLocalProperty(name, size and str(size))
+        yield
 
 
 def cells_of(frame: Any) -> list[tuple[int, Any]]:

@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rankspark.blocks import classic, tasks
+from rankspark.blocks.chunks import CELL_BYTES
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import PARCELS, Batches, Missing, Scratch, Sharded
@@ -32,6 +33,8 @@ from rankspark.numerics.sweeps import (
 DRIVER_ENTRIES = 12_000_000
 """Up to this many, a pass on the driver takes less time than scheduling one on the cluster."""
 _BLOCK_ENTRIES = 12_000_000
+_BATCH_BYTES = CELL_BYTES // 2
+"""So that a batch ends after one full cell."""
 _DIRECT_REPLIES = 8
 _SMALL_BYTES = 1 << 17
 
@@ -58,8 +61,10 @@ def gather(
 
         spread = ["number"] if isinstance(total, VectorTotal) else []
         replies = replies.repartition(_DIRECT_REPLIES, *spread).mapInArrow(combine, PARCELS)
+    with classic.arrow_batches(frame.sparkSession, _BATCH_BYTES):
+        cells = classic.cells_of(replies)
     missing = []
-    for _, reply in classic.cells_of(replies):
+    for _, reply in cells:
         piece = pickle.loads(reply)
         if isinstance(piece, Missing):
             missing.append(piece.block)
@@ -159,5 +164,6 @@ def build_blocks(
         for slot, cell in classic.cells_of(cells):
             collected.setdefault(slots.index(slot), []).append(pickle.loads(cell))
         return LocalBlocks([layout.assemble(*block) for block in sorted(collected.items())])
-    blocks = ExecutorBlocks(cells, layout, slots, cleanup)
+    with classic.arrow_batches(chunks.sparkSession, _BATCH_BYTES):
+        blocks = ExecutorBlocks(cells, layout, slots, cleanup)
     return LocalBlocks(blocks.sweep(lambda block: [[block]], Sum())) if on_driver else blocks

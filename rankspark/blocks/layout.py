@@ -12,19 +12,23 @@ Whole observations are dealt to blocks by a hash of their outcome, so that ident
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from rankspark.blocks.chunks import CELL_BYTES
 from rankspark.blocks.selection import Selected
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.slabs import Slab
 from rankspark.numerics.sweeps import Floats, Ints
 
-_WIDEST_BLOCK = 1 << 21
+_WIDEST_BLOCK = 1 << 19
+"""So many worths stay in the processor's cache, which halves the time of a product."""
+_CELL_ENTRIES = CELL_BYTES // 10
 _LARGE_BLOCK = 1_000_000
 _SAMPLED_ROWS = 200
 _FEW_BLOCKS = 16
@@ -32,27 +36,25 @@ _FEW_BLOCKS = 16
 PairCell = tuple[Ints, Ints, Floats | None]
 
 
-def _by_block(blocks: Ints, count: int) -> Iterator[tuple[int, Ints]]:
+def _by_block(blocks: Ints, count: int, most: int) -> Iterator[tuple[int, Ints]]:
+    """Where each block occurs, in runs of no more than `most`."""
     blocks = blocks.astype(np.min_scalar_type(count), copy=False)
     if count <= _FEW_BLOCKS:
         parts = [np.flatnonzero(blocks == block) for block in range(count)]
     else:
         parts = np.split(np.argsort(blocks, kind="stable"), np.cumsum(np.bincount(blocks))[:-1])
-    return ((block, members) for block, members in enumerate(parts) if len(members))
+    for block, members in enumerate(parts):
+        yield from ((block, members[start : start + most]) for start in range(0, len(members), most))
 
 
-def _by_winner(pairs: sparse.coo_array) -> sparse.csr_array:
+def _is_worth_merging(counts: sparse.csr_array, winners: Ints) -> bool:
     """Merging repeats takes a sort, so a large block in which a sample finds few keeps them apart."""
-    pairs.has_canonical_format = True  # or SciPy would merge them now
-    counts = pairs.tocsr()
-    if counts.nnz > _LARGE_BLOCK:
-        sample = counts[np.unique(pairs.row[:: counts.nnz // _SAMPLED_ROWS])]
-        listed = sample.nnz
-        sample.sum_duplicates()
-        if sample.nnz > 0.9 * listed:
-            return counts
-    counts.sum_duplicates()
-    return counts
+    if counts.nnz <= _LARGE_BLOCK:
+        return True
+    sample = counts[np.unique(winners[:: counts.nnz // _SAMPLED_ROWS])]
+    listed = sample.nnz
+    sample.sum_duplicates()
+    return sample.nnz <= 0.9 * listed
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,8 @@ class PairLayout:
         firsts = np.arange(0, self.count, self.columns, dtype=np.min_scalar_type(self.count))
         blocks = np.repeat(firsts, np.diff(self.row_bounds))[winners]
         if self.columns > 1:
-            blocks = blocks + losers // self._width
-        for block, members in _by_block(blocks, self.count):
+            blocks += (losers // self._width).astype(blocks.dtype)
+        for block, members in _by_block(blocks, self.count, _CELL_ENTRIES):
             yield block, (winners[members], losers[members], None if counts is None else counts[members])
 
     def assemble(self, block: int, cells: Sequence[PairCell]) -> PairBlock:
@@ -111,8 +113,16 @@ class PairLayout:
         winners -= rows.start
         losers -= columns.start
         shape = rows.stop - rows.start, columns.stop - columns.start
-        counts = np.concatenate([np.ones(len(cell[0])) if cell[2] is None else cell[2] for cell in cells])
-        return PairBlock(rows, columns, _by_winner(sparse.coo_array((counts, (winners, losers)), shape)))
+        values = [np.ones(len(cell[0]), bool) if cell[2] is None else cell[2] for cell in cells]
+        pairs = sparse.coo_array((np.concatenate(values), (winners, losers)), shape)
+        pairs.has_canonical_format = True  # or SciPy would merge the repeats now
+        counts = pairs.tocsr()
+        if _is_worth_merging(counts, winners):
+            counts.data = counts.data.astype(float, copy=False)
+            counts.sum_duplicates()
+        elif counts.dtype == bool:
+            return PairBlock.of_single_wins(rows, columns, counts.indices, counts.indptr)
+        return PairBlock(rows, columns, counts)
 
 
 @dataclass(frozen=True)
@@ -122,13 +132,19 @@ class RankingLayout:
 
     def cells(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, list[Slab]]]:
         dealt: dict[int, list[Slab]] = {}
+        entries: Counter[int] = Counter()
         for slab in (slab.merged() for slab in selected.slabs(numbering, self.seated)):
             if self.count == 1:
                 dealt.setdefault(0, []).append(slab)
                 continue
             hashes = (slab.fingerprints() >> 33).astype(np.int64)
-            for block, members in _by_block(hashes % self.count, self.count):
+            most = math.ceil(_CELL_ENTRIES / slab.size)
+            for block, members in _by_block(hashes % self.count, self.count, most):
                 dealt.setdefault(block, []).append(slab[members])
+                entries[block] += len(members) * slab.size
+                if entries[block] >= _CELL_ENTRIES:
+                    yield block, dealt.pop(block)
+                    del entries[block]
         yield from dealt.items()
 
     def assemble(self, block: int, cells: Sequence[list[Slab]]) -> RankingBlock:

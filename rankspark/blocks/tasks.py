@@ -5,6 +5,7 @@ from the JVM's cache would take several times as long as multiplying by it. Scra
 never outlive their run, so they are plain pickles.
 """
 
+import gc
 import mmap
 import os
 import pickle
@@ -13,6 +14,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,13 @@ def _local_disk() -> str:
     return os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0]
 
 
+@cache
+def _settle_worker() -> None:
+    """A worker collects garbage after every task. Walking the imported modules can outlast the task."""
+    gc.collect()
+    gc.freeze()
+
+
 def spooled(work: Callable[[Batches], Batches]) -> Callable[[Batches], Iterator[pa.RecordBatch]]:
     """`work`, with its replies held back until all of its input has been read.
 
@@ -44,13 +53,17 @@ def spooled(work: Callable[[Batches], Batches]) -> Callable[[Batches], Iterator[
     """
 
     def replies(batches: Batches) -> Iterator[pa.RecordBatch]:
-        with tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=_local_disk()) as spool:
-            count = 0
+        held, size, spilled = [], 0, 0
+        with tempfile.TemporaryFile(dir=_local_disk()) as spill:
             for reply in work(batches):
-                pickle.dump(reply, spool, protocol=5)
-                count += 1
-            spool.seek(0)
-            yield from (pickle.load(spool) for _ in range(count))
+                if (size := size + reply.nbytes) <= _SPOOLED_IN_MEMORY:
+                    held.append(reply)
+                else:
+                    pickle.dump(reply, spill, protocol=5)
+                    spilled += 1
+            yield from held
+            spill.seek(0)
+            yield from (pickle.load(spill) for _ in range(spilled))
 
     return replies
 
@@ -165,6 +178,7 @@ class Scratch:
         return pickle.loads(skeleton, buffers=buffers)
 
     def sweep(self, batches: Batches, kernel: Kernel, vectors: Sequence[Any]) -> Iterator[Any]:
+        _settle_worker()
         for slot in (slot for batch in batches for slot in batch["number"].to_pylist()):
             try:
                 block = self._map(slot)

@@ -80,7 +80,8 @@ def own_properties(master: str) -> dict[str, str]:
     if master.startswith("local"):
         properties |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
         # Nothing crosses a network, and packed cells hardly compress.
-        properties |= {"spark.shuffle.compress": "false", "spark.broadcast.compress": "false"}
+        properties |= {f"spark.{data}.compress": "false" for data in ("shuffle", "broadcast", "rdd")}
+        properties |= {"spark.shuffle.checksum.enabled": "false", "spark.task.maxDirectResultSize": "64m"}
     return properties
 
 

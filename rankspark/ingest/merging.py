@@ -7,7 +7,6 @@ from pyspark.sql import types as T
 from rankspark.blocks import classic
 from rankspark.ingest.rows import Rows
 
-WORTH_A_LOOK_BYTES = 8 << 20
 _SAMPLED_ROWS = 20_000
 _MOST_DISTINCT = 0.8
 """A sample this repetitive suggests under 50,000 distinct rows, which Spark counts in its fastest table."""
@@ -17,7 +16,7 @@ def merge_if_repetitive(rows: Rows, table: DataFrame) -> bool:
     """If the first rows of a large log often repeat, merge identical rows and add their number, `copies`."""
     kinds = [rows.kinds[name] for name in rows.layout.used]
     is_flat = all(isinstance(kind, T.AtomicType) for kind in kinds)
-    if not is_flat or classic.estimated_bytes(table) < WORTH_A_LOOK_BYTES:
+    if not is_flat or not classic.is_large(table):
         return False
     cells = (f"c{position}" for position in range(len(kinds)))
     sample = rows.frame.select(F.xxhash64(*cells)).take(_SAMPLED_ROWS)

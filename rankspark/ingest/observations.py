@@ -19,6 +19,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from rankspark.blocks import classic
 from rankspark.errors import SettingsError
 from rankspark.ingest import cells, shapes
 from rankspark.ingest.columns import find_layout
@@ -44,6 +45,8 @@ class Observations:
     """The shape has no ties and no unranked items, so `places` is always null."""
     is_merged: bool
     """Identical rows were merged, and `count` says how many."""
+    is_bulk: bool
+    """The rows are many, and are pairs or no larger than those that the reader holds by the thousand."""
 
     @property
     def spans_rows(self) -> bool:
@@ -92,7 +95,10 @@ def observations_of(
         F.when(F.col("reason").isin(*REJECTED), F.col("record")).alias("record"),
         *("rows", "repairs", "reason", "value", "source", *extras, *(["event"] if layout.is_long else [])),
     )
-    return Observations(frame, only_pairs, rows.is_strict and settings.unlisted == "absent", is_merged)
+    as_listed = settings.unlisted == "absent"
+    is_bulk = as_listed and not (layout.is_long or is_merged) and classic.is_large(table)
+    is_bulk = is_bulk and (only_pairs or classic.is_columnar(table))
+    return Observations(frame, only_pairs, rows.is_strict and as_listed, is_merged, is_bulk)
 
 
 def _filtered(table: DataFrame, condition: str | None) -> DataFrame:

@@ -111,9 +111,10 @@ def packed(
     versions: Mapping[str, int] | None = None,
 ) -> Chunks:
     """Chunks for this run alone or, given the files' `versions`, to be stored for later runs."""
-    frame = with_pairs(observations, settings.breaking, settings.seed) if pairs else observations.frame
-    unneeded = [] if circles else ["circle"]
-    unneeded += ["event"] if versions is None else []
+    frame = observations.frame
+    if pairs:
+        frame = with_pairs(observations, settings.breaking, settings.seed, circles)
+    unneeded = ["event"] if versions is None else []
     if observations.is_strict:
         unneeded += ["places", "shares"] if settings.breaking == "circular" else ["places"]
     many_rows = observations.spans_rows or observations.is_merged
@@ -121,6 +122,12 @@ def packed(
     chunks = cached(
         classic.without_history(frame.mapInArrow(spooled(partial(pack, versions=versions)), SCHEMA)), cleanup
     )
+    pairs_are_few = observations.only_pairs or settings.breaking == "circular" or not pairs
+    if observations.is_bulk and pairs_are_few:
+        # Spark 4 weighs a batch after every row, which takes longer than reading the row. A job of its own
+        # keeps the chunks, which must be weighed, out of these batches.
+        with classic.arrow_batches(frame.sparkSession, classic.UNWEIGHED, classic.READER_BATCH_ROWS):
+            chunks.count()
     return Chunks(chunks, observations.item_type, observations.spans_rows)
 
 

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from rankspark.numerics.sweeps import Blocks, Floats, Ints, Piece, VectorTotal
 
 _SAMPLED_ARCS = 3
+_MANY_ITEMS = 200_000
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,9 @@ class Partition:
 
 def joined(size: int, first: Ints, second: Ints, connection: str = "weak") -> Ints:
     """Labels for `size` nodes that agree wherever the given arcs connect them."""
-    graph = sparse.csr_array((np.ones(len(first), bool), (first, second)), shape=(size, size))
-    return connected_components(graph, connection=connection)[1]
+    graph = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
+    graph.has_canonical_format = connection == "weak"  # skips a sort: only the strong search minds repeats
+    return connected_components(graph.tocsr(), connection=connection)[1]
 
 
 def read_spans(block: Any, vector: Any, size: int) -> Any:
@@ -105,11 +107,29 @@ def _leaders(block: Any, labels: Ints | None, *, size: int) -> Iterator[Piece]:
     yield parts[moved], leaders[moved]
 
 
+def _neighbours(block: Any, *, size: int) -> Iterator[Piece]:
+    """For each item, one that it beat; `size` rows further on, one that beat it. Both count from one."""
+    winners, losers = block.arcs()
+    for offset, items, others in ((0, winners, losers), (size, losers, winners)) if len(winners) else ():
+        low, stop = int(items.min()), int(items.max()) + 1
+        found = np.full(stop - low, -1, np.int32)
+        found[np.subtract(items, low, dtype=np.intp)] = others
+        yield slice(offset + low, offset + stop), found + 1
+
+
+def _joined_by_neighbours(blocks: Blocks, size: int) -> Ints:
+    """Two arcs for each item nearly always join a well-mixed log, and spare the search of all its arcs."""
+    highest = VectorTotal(2 * size, combine=np.maximum, dtype=np.int32)
+    neighbours = blocks.sweep(partial(_neighbours, size=size), highest)
+    rows = np.flatnonzero(neighbours).astype(np.int32)
+    return joined(size, rows % size, neighbours[rows] - 1)
+
+
 def components(blocks: Blocks, groups: Partition) -> Partition:
     """The sets of items that chains of observations link. No set can be larger than its group."""
     size = len(groups.labels)
-    found: Ints | None = None
-    parts = size
+    found = _joined_by_neighbours(blocks, size) if size > _MANY_ITEMS else None
+    parts = size if found is None else int(found.max()) + 1
     while parts > len(groups):
         highest = VectorTotal(parts, combine=np.maximum, dtype=np.int32)
         leaders = blocks.sweep(partial(_leaders, size=size), highest, found)

@@ -2,11 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from rankspark.numerics.sweeps import Floats, Ints, Links, Piece
+
+
+@lru_cache(maxsize=2)
+def _shared_ones(size: int) -> Floats:
+    ones = np.ones(size)
+    ones.flags.writeable = False
+    return ones
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,20 @@ class PairBlock:
         """A whole matrix as one block."""
         everyone = slice(0, size)
         return cls(everyone, everyone, sparse.csr_array((counts, (winners, losers)), shape=(size, size)))
+
+    @classmethod
+    def of_single_wins(cls, winners: slice, losers: slice, indices: Ints, indptr: Ints) -> "PairBlock":
+        """Every entry is 1, so all such blocks share one array of counts."""
+        ones = _shared_ones(1 << (len(indices) - 1).bit_length())[: len(indices)]
+        shape = winners.stop - winners.start, losers.stop - losers.start
+        return cls(winners, losers, sparse.csr_array((ones, indices, indptr), shape))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without its ones, a block takes a third of the disk."""
+        counts = self.counts
+        if np.all(counts.data == 1):
+            return self.of_single_wins, (self.winners, self.losers, counts.indices, counts.indptr)
+        return PairBlock, (self.winners, self.losers, counts)
 
     @property
     def spans(self) -> tuple[slice, ...]:

@@ -43,6 +43,10 @@ class Solution:
     coarse: Coarse | None = None
 
 
+def _longest(vector: Floats) -> float:
+    return float(max(vector.max(), -vector.min()))
+
+
 class _Probe:
     """A random vector under the lazy walk. What survives longest is the graph's slowest direction."""
 
@@ -78,12 +82,12 @@ class _Probe:
 def _imbalance(flows: Flows) -> tuple[Floats, Floats]:
     """log(gain / loss), and the mass that turns it into gain - loss: their logarithmic mean."""
     gain, loss = flows.gain + 1e-300, flows.loss + 1e-300
-    imbalance = np.log(gain) - np.log(loss)
-    close = np.abs(imbalance) < 1e-3  # there, the difference of two logarithms has lost digits
-    imbalance[close] = np.log1p((gain - loss)[close] / loss[close])
-    mass = (gain + loss) / 2
-    np.divide(gain - loss, imbalance, out=mass, where=np.abs(imbalance) > 1e-5)
-    return imbalance, mass
+    surplus = gain - loss
+    with np.errstate(over="ignore", divide="ignore"):
+        imbalance = np.log1p(surplus / loss)  # near balance, a difference of logarithms would lose digits
+    far = np.flatnonzero(np.abs(imbalance) > 5)
+    imbalance[far] = np.log(gain[far]) - np.log(loss[far])
+    return imbalance, np.divide(surplus, imbalance, out=loss, where=imbalance != 0)
 
 
 class _Stepper:
@@ -104,7 +108,7 @@ class _Stepper:
             self.coarse = Coarse(self._model, scores, mass, self._clusters(scores, mass), self._components)
             self.changed = True
         step = self.coarse.step(imbalance, mass)
-        length = float(np.abs(step).max())
+        length = _longest(step)
         if length <= _LONGEST_STEP:
             return step
         self.changed = True
@@ -165,7 +169,7 @@ def solve(
             continue
 
         step = settled(scores + stepper.step(scores, imbalance, mass, slow)) - scores
-        length = float(np.abs(step).max())
+        length = _longest(step)
         if stepper.changed or length > 4 * shortest:
             mixer.forget()
             shortest = length
@@ -173,16 +177,16 @@ def solve(
         move = mixer.mix(scores, step) - scores
         if stepper.coarse and not mixer.remembered and len(stepper.coarse.clusters) < model.size:
             move *= 0.6  # items and clusters both correct some of the same error
-        move /= max(1, np.abs(move).max() / max(length, _LONGEST_STEP))
+        move /= max(1, _longest(move) / max(length, _LONGEST_STEP))
         # Far from the peak the mixer has no use, and steep ladders have hundreds to go: gather momentum.
         far = concave and slow and not mixer.remembered and length > _STALE_JACOBIAN
         run = run + 1 if far and step @ (scores - origin) > 0 else 0
         if run > 1:
             move += min(_MOMENTUM, (run - 1) / (run + 3)) * (scores - origin)
-        stride = float(np.abs(move).max())
+        stride = _longest(move)
         reach = max(mixer.amplification, 1.0 if slow else 1 / max(probe.gap, 0.1))
         # A score that is held at the limit takes no step, but stays out of balance.
-        error = max(_SAFETY * reach * length, stride, float(np.abs(imbalance).max()))
+        error = max(_SAFETY * reach * length, stride, _longest(imbalance))
         origin, scores = scores, settled(scores + move)
         climbing = concave and stride > _STALE_JACOBIAN
         uphill = float((flows.gain - flows.loss) @ (scores - origin)) if climbing else 0.0
