@@ -1,7 +1,7 @@
 """Break observations into pairs, with native DataFrame expressions.
 
-A pair is the positions of its winner and loser within the observation, packed into one long. The job flattens
-these arrays in Arrow and `pair_rows` explodes them, so both see the same pairs.
+A pair is the positions of its winner and loser within the observation, packed into one long, or one byte of
+`short_pairs`. The job flattens these in Arrow and `pair_rows` explodes them, so both see the same pairs.
 """
 
 from pyspark.sql import DataFrame

@@ -1,7 +1,7 @@
 """How chunks are cut into cells, and cells joined into blocks. One shuffle carries the cells between the two.
 
 Pair counts are tiled. Rows are cut so that each stripe holds about as many non-zeros, so a popular item
-gets a thin stripe; columns are cut only when a whole vector would be too much to send to every task.
+gets a thin stripe; columns are cut when a whole vector would not stay in the processor's cache.
 
                     losers 0-3   losers 4-7
     winner  0      [ block 0   |  block 1  ]    a popular item

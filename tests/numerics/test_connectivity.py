@@ -7,6 +7,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from rankspark.numerics.graph import Partition, components, one_sided_set
+from rankspark.numerics.rankings import RankingBlock
+from rankspark.numerics.slabs import Slab
+from rankspark.numerics.sweeps import LocalBlocks
 from tests.numerics.logs import Log, logs, pair_blocks, seeded
 
 
@@ -37,13 +40,25 @@ def test_whole_observations_link_what_all_their_pairs_link(log):
     check(log.ranking_blocks(), log.size, winners, losers)
 
 
+@pytest.mark.parametrize("many_items", [0, 1000])
 @pytest.mark.parametrize("cuts", [1, 4])
 @pytest.mark.parametrize("arcs", [100, 400, 1200, 5000])
-def test_random_graphs(arcs, cuts):
+def test_random_graphs(monkeypatch, arcs, cuts, many_items):
+    monkeypatch.setattr("rankspark.numerics.graph._MANY_ITEMS", many_items)
     random = np.random.default_rng(arcs)
     winners = random.integers(300, size=arcs)
     losers = (winners + random.integers(1, 300, size=arcs)) % 300
     check(pair_blocks(300, winners, losers, np.ones(arcs), cuts), 300, winners, losers)
+
+
+def test_a_large_well_mixed_log_takes_one_pass():
+    rankings = np.random.default_rng(0).permuted(np.tile(np.arange(210_000), (4, 1)), axis=1)
+    for blocks in (
+        pair_blocks(210_000, rankings[:2].ravel(), rankings[2:].ravel(), np.ones(420_000), cuts=2),
+        LocalBlocks([RankingBlock.of([Slab.of(rankings.reshape(-1, 4))])]),
+    ):
+        assert len(components(blocks, Partition.whole(210_000))) == 1
+        assert blocks.passes == 1
 
 
 def test_a_long_chain_takes_few_passes():
