@@ -71,7 +71,8 @@ def pair_rows(broken: DataFrame) -> DataFrame:
     """One row for each pair: winner, loser, and its `share`, beside the observation's other columns."""
     if "short_pairs" in broken.columns:
         broken = broken.withColumn("pairs", F.expr(f"if(short_pairs IS NULL, pairs, {SHORT_NEIGHBOURS})"))
+    share = "if(shares IS NULL, 1D, shares[i])"  # Spark 3.5 reads an element of a null array as 0
     named = f"""transform(pairs, (pair, i) -> named_struct(
-        'winner', items[{_WINNER}], 'loser', items[{_LOSER}], 'share', coalesce(shares[i], 1D)))"""
+        'winner', items[{_WINNER}], 'loser', items[{_LOSER}], 'share', {share}))"""
     carried = [name for name in ("group", "count", "weight", "time") if name in broken.columns]
     return broken.select(*carried, F.inline(F.expr(named)))
