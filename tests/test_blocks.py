@@ -7,10 +7,12 @@ import pyarrow as pa
 import pytest
 
 from rankspark.blocks import chunks, layout, tasks
+from rankspark.blocks.binary import cells_in
 from rankspark.blocks.census import Census, take_census
 from rankspark.blocks.selection import Selection
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.sampling import World
+from rankspark.numerics.sweeps import VectorTotal
 
 ITEMS = 400
 RANKINGS = World(ITEMS, 2, "zipf").rankings(20_000, np.random.default_rng(0))
@@ -116,3 +118,25 @@ def test_a_block_of_single_wins_is_stored_without_its_counts(count, bytes_per_pa
     stored = pickle.dumps(block)
     assert len(stored) // len(winners) == bytes_per_pair
     assert np.array_equal(pickle.loads(stored).counts.toarray(), block.counts.toarray())
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary()])
+def test_cells_are_read_from_any_slice_of_a_column(kind):
+    values = [b"first", b"", b"\0third", b"4"]
+    column = pa.array(values, kind)
+    for start in range(len(values) + 1):
+        for stop in range(start, len(values) + 1):
+            assert [cell.to_pybytes() for cell in cells_in(column[start:stop])] == values[start:stop]
+
+
+@pytest.mark.parametrize("shape", [(700_001,), (200_001, 3), (50_001, 2, 3)])
+@pytest.mark.parametrize("filled", [0.01, 0.9])
+def test_a_long_vector_returns_whole_in_small_parcels(shape, filled):
+    random = np.random.default_rng(0)
+    values = random.random(shape) * (random.random(shape) < filled)
+    parcels = list(tasks.totalled([(slice(0, len(values)), values)], VectorTotal(*shape)))
+    received = VectorTotal(*shape)
+    for _, piece in tasks.opened(parcels):
+        received.add(piece)
+    assert max(parcel.nbytes for parcel in parcels) < chunks.CELL_BYTES
+    assert np.array_equal(received.result(), values)

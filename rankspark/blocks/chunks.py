@@ -10,7 +10,7 @@ A stored chunk is one row of `SCHEMA`. A cached one may run over several, of whi
 import json
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
+from rankspark.blocks.binary import binary_cell, cells_in
 from rankspark.ingest.reasons import REFUSED
 from rankspark.numerics.sweeps import Ints
 from rankspark.storage import path_of
@@ -44,12 +45,6 @@ def to_bytes(table: pa.Table) -> pa.Buffer:
 
 def from_bytes(content: Any) -> pa.Table:
     return pa.ipc.open_stream(content).read_all()
-
-
-def binary_cell(content: Any) -> pa.Array:
-    """A column of one value, without copying it."""
-    offsets = pa.py_buffer(np.array([0, len(content)], np.int32))
-    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(content)])
 
 
 def lengths(lists: Any) -> Ints:
@@ -162,10 +157,6 @@ def _cut(content: pa.Buffer, count: int) -> list[Any]:
     return np.array_split(np.frombuffer(content, np.uint8), count)
 
 
-def _whole(pieces: Sequence[pa.Buffer]) -> Any:
-    return pieces[0] if len(pieces) == 1 else b"".join(pieces)
-
-
 def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
     remarks, table = batch["remark"], pa.Table.from_batches([batch]).drop_columns("remark")
     if remarks.null_count == len(remarks):
@@ -213,11 +204,12 @@ def pack(
 def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[Chunk]:
     pieces = []
     for batch in batches:
-        for *cells, checksum in zip(batch["rows"], batch["keys"], batch["checksum"].to_pylist(), strict=True):
-            pieces.append([cell.as_buffer() for cell in cells])
+        columns = cells_in(batch["rows"]), cells_in(batch["keys"]), batch["checksum"].to_pylist()
+        for *cells, checksum in zip(*columns, strict=True):
+            pieces.append(cells)
             if checksum is None:
                 continue
-            (rows, keys), pieces = map(_whole, zip(*pieces, strict=True)), []
+            (rows, keys), pieces = map(b"".join, zip(*pieces, strict=True)), []
             if verify and zlib.crc32(keys, zlib.crc32(rows)) != checksum:
                 raise ValueError("A chunk does not match its checksum.")
             yield Chunk(from_bytes(rows), from_bytes(keys), checksum)

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
+from rankspark.blocks.binary import cells_in
+
 Value = TypeVar("Value")
 UNWEIGHED = 2**31 - 1
 """The cap on a batch's bytes that Spark takes for none."""
@@ -68,8 +70,8 @@ def cells_of(frame: Any) -> list[tuple[int, Any]]:
     """Collect rows of a number and a binary cell. Classic `collect` would pickle each cell as text."""
     if not is_classic(frame.sparkSession):
         return [(number, cell) for number, cell in frame.collect()]
-    rows = (row for batch in frame._collect_as_arrow() for row in zip(*batch.columns, strict=True))
-    return [(number.as_py(), cell.as_buffer()) for number, cell in rows]
+    columns = ((batch[0].to_pylist(), cells_in(batch[1])) for batch in frame._collect_as_arrow())
+    return [row for numbers, cells in columns for row in zip(numbers, cells, strict=True)]
 
 
 def shipped(spark: SparkSession, value: Value, cleanup: ExitStack) -> Callable[[], Value]:

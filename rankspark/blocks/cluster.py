@@ -19,16 +19,7 @@ from rankspark.blocks.chunks import CELL_BYTES
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import PARCELS, Batches, Missing, Scratch, Sharded
-from rankspark.numerics.sweeps import (
-    ROWS_PER_PART,
-    Blocks,
-    Kernel,
-    LocalBlocks,
-    Result,
-    Sum,
-    Total,
-    VectorTotal,
-)
+from rankspark.numerics.sweeps import Blocks, Kernel, LocalBlocks, Result, Sum, Total, VectorTotal
 
 DRIVER_ENTRIES = 12_000_000
 """Up to this many, a pass on the driver takes less time than scheduling one on the cluster."""
@@ -37,6 +28,7 @@ _BATCH_BYTES = CELL_BYTES // 2
 """So that a batch ends after one full cell."""
 _DIRECT_REPLIES = 8
 _SMALL_BYTES = 1 << 17
+_SHARD_ROWS = 1 << 20
 
 
 def cached(frame: DataFrame, cleanup: ExitStack, level: StorageLevel = StorageLevel.DISK_ONLY) -> DataFrame:
@@ -114,7 +106,7 @@ class ExecutorBlocks:
     def _shipped(self, vector: Any, cleanup: ExitStack) -> Any:
         if not isinstance(vector, np.ndarray) or vector.nbytes < _SMALL_BYTES:
             return vector
-        rows = max(ROWS_PER_PART, math.ceil(len(vector) / 64))
+        rows = max(_SHARD_ROWS, math.ceil(len(vector) / 64))
         shards = (vector[start : start + rows] for start in range(0, len(vector), rows))
         return Sharded([classic.shipped(self._spark, shard, cleanup) for shard in shards], rows)
 

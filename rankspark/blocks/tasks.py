@@ -22,7 +22,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankspark.blocks.chunks import binary_cell, unpack
+from rankspark.blocks.binary import binary_cell, cells_in
+from rankspark.blocks.chunks import unpack
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
 from rankspark.numerics.sweeps import Ints, Kernel, Total
@@ -75,8 +76,8 @@ def parcel(number: int, content: Any) -> pa.RecordBatch:
 
 def opened(batches: Batches) -> Iterator[tuple[int, Any]]:
     for batch in batches:
-        for number, content in zip(batch["number"].to_pylist(), batch["parcel"], strict=True):
-            yield number, pickle.loads(content.as_buffer())
+        for number, content in zip(batch["number"].to_pylist(), cells_in(batch["parcel"]), strict=True):
+            yield number, pickle.loads(content)
 
 
 @dataclass(frozen=True)

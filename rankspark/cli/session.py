@@ -81,7 +81,8 @@ def own_properties(master: str) -> dict[str, str]:
         properties |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
         # Nothing crosses a network, and packed cells hardly compress.
         properties |= {f"spark.{data}.compress": "false" for data in ("shuffle", "broadcast", "rdd")}
-        properties |= {"spark.shuffle.checksum.enabled": "false", "spark.task.maxDirectResultSize": "64m"}
+        properties |= dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.broadcast.checksum"), "false")
+        properties["spark.task.maxDirectResultSize"] = "64m"
     return properties
 
 

@@ -1,5 +1,6 @@
 """A pass: run a kernel on every block, wherever it lives, and total what the kernels yield."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -18,7 +19,8 @@ Kernel: TypeAlias = Callable[..., Iterable[Any]]
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
-ROWS_PER_PART = 1 << 20
+_VALUES_PER_PART = 1 << 17
+"""A megabyte: each copy on the way to the driver then reuses the memory of the last."""
 
 
 class Total(Protocol[Result_co]):
@@ -49,12 +51,13 @@ class VectorTotal:
 
     def parts(self) -> Iterator[tuple[int, Piece]]:
         """Only the rows that were touched, so that a task returns no more than it worked on."""
-        for number, start in enumerate(range(0, self._shape[0], ROWS_PER_PART)):
-            part = self.result()[start : start + ROWS_PER_PART]
+        width = math.prod(self._shape[1:])
+        height = math.ceil(_VALUES_PER_PART / max(width, 1))
+        for number, start in enumerate(range(0, self._shape[0], height)):
+            part = self.result()[start : start + height]
             filled = part.ravel() != 0
             if not filled.any():
                 continue
-            width = part.size // len(part)
             first, stop = filled.argmax() // width, len(part) - filled[::-1].argmax() // width
             if np.count_nonzero(filled) < (stop - first) * width / 3:
                 rows = np.flatnonzero(filled.reshape(len(part), -1).any(axis=1))

@@ -1,0 +1,21 @@
+"""Into and out of Arrow's binary columns, without the copy that a scalar would make."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+
+def binary_cell(content: Any) -> pa.Array:
+    """A column of one value."""
+    offsets = pa.py_buffer(np.array([0, len(content)], np.int32))
+    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(content)])
+
+
+def cells_in(column: pa.Array) -> list[pa.Buffer]:
+    """The values of a column that has no nulls."""
+    column = column.cast(pa.large_binary())
+    _, offsets, content = column.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[column.offset :][: len(column) + 1]
+    return [content[start:stop] for start, stop in pairwise(bounds.tolist())]
