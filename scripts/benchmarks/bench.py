@@ -22,7 +22,8 @@ from rankspark.settings.tools import SimulateCommand
 from rankspark.simulate import simulate
 
 Value = TypeVar("Value")
-_LONG_SECONDS = 45
+_RUNS = 3
+_LONG_SECONDS = 100
 
 
 def timed(work: Callable[[], Value]) -> tuple[float, Value]:
@@ -32,9 +33,11 @@ def timed(work: Callable[[], Value]) -> tuple[float, Value]:
 
 
 def best(work: Callable[[], Value]) -> tuple[float, Value]:
-    """The better of two runs, since the first warms caches and compilers. Long work is run once."""
-    first = timed(work)
-    return first if first[0] > _LONG_SECONDS else min(first, timed(work), key=lambda result: result[0])
+    """The best of three runs, since the JVM is still compiling in the second. Long work stops sooner."""
+    runs = [timed(work)]
+    while len(runs) < _RUNS and sum(seconds for seconds, _ in runs) < _LONG_SECONDS:
+        runs.append(timed(work))
+    return min(runs, key=lambda run: run[0])
 
 
 @dataclass(frozen=True)
