@@ -13,8 +13,8 @@ from rankspark.errors import InputError
 from rankspark.ingest.observations import observations_of
 from rankspark.job.accounting import check_rows
 from rankspark.job.journal import Journal
-from rankspark.job.log import packed, survey
 from rankspark.job.pipeline import run_job
+from rankspark.job.reading import packed, survey
 from rankspark.job.sources import FrameSource
 from rankspark.settings.ranking import LogSettings, RankSettings
 

@@ -16,7 +16,7 @@ from rankspark.errors import SettingsError
 from rankspark.job.scores import top_rows
 from rankspark.run import Run
 
-_ROWS_PER_CELL = 100_000
+_ROWS_PER_BLOB = 100_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ class Board:
 
     def _frame(self, rows: pa.Table) -> DataFrame:
         def opened(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for cell in [cell for batch in batches for cell in batch["cell"]]:
-                yield from pa.ipc.open_stream(cell.as_buffer())
+            for blob in [blob for batch in batches for blob in batch["blob"]]:
+                yield from pa.ipc.open_stream(blob.as_buffer())
 
-        starts = range(0, max(len(rows), 1), _ROWS_PER_CELL)
-        cells = [(bytearray(to_bytes(rows.slice(start, _ROWS_PER_CELL))),) for start in starts]
+        starts = range(0, max(len(rows), 1), _ROWS_PER_BLOB)
+        blobs = [(bytearray(to_bytes(rows.slice(start, _ROWS_PER_BLOB))),) for start in starts]
         schema = from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)
-        return self._spark.createDataFrame(cells, "cell binary").mapInArrow(opened, schema)
+        return self._spark.createDataFrame(blobs, "blob binary").mapInArrow(opened, schema)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from rankspark.blocks import classic
+from rankspark import classic
 from rankspark.errors import SettingsError
 from rankspark.numerics.sampling import World
 from rankspark.settings.tools import SimulateCommand

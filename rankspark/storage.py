@@ -79,7 +79,7 @@ class HadoopStorage:
     """Hadoop's FileSystem API, through the driver's JVM."""
 
     def __init__(self, spark: "SparkSession") -> None:
-        from rankspark.blocks.classic import is_classic  # `show` uses this module without Spark
+        from rankspark.classic import is_classic  # `show` uses this module without Spark
 
         if not is_classic(spark):
             raise SettingsError(

@@ -11,10 +11,11 @@ from scipy.special import ndtri
 
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.intervals import rank_intervals
-from rankspark.numerics.memory import MemoryFit, Method
+from rankspark.numerics.memory import MemoryFit
+from rankspark.numerics.methods import MethodName
 from rankspark.numerics.sampling import Graph, World
 
-METHODS: tuple[Method, ...] = ("rank-centrality", "mle")
+METHODS: tuple[MethodName, ...] = ("rank-centrality", "mle")
 GRAPHS: tuple[Graph, ...] = ("uniform", "zipf")
 CONFIDENCE, TOP_K = 0.95, 10
 
@@ -50,7 +51,7 @@ class Coverage(NamedTuple):
         return 0.93 <= self.covered <= 0.97 and self.wrong_verdict <= 1 - CONFIDENCE
 
 
-def _one_run(design: Design, graph: Graph, method: Method, seed: int) -> Coverage:
+def _one_run(design: Design, graph: Graph, method: MethodName, seed: int) -> Coverage:
     world = World(design.items, design.size, graph, seed=seed)
     rankings = world.rankings(design.observations, np.random.default_rng([seed, 2]))
     # As in the job, an item that the log never names is not on the board.
@@ -73,7 +74,7 @@ def _one_run(design: Design, graph: Graph, method: Method, seed: int) -> Coverag
     )
 
 
-def measure(design: Design, graph: Graph, method: Method) -> Coverage:
+def measure(design: Design, graph: Graph, method: MethodName) -> Coverage:
     """Each run draws new standard normal scores and a new log, and fits with the default prior."""
     return Coverage(*np.mean([_one_run(design, graph, method, seed) for seed in range(design.runs)], axis=0))
 

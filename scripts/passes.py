@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankspark.numerics.memory import MemoryFit, Method
+from rankspark.numerics.memory import MemoryFit
+from rankspark.numerics.methods import MethodName
 from rankspark.numerics.sampling import Graph, World
 
 ITEMS, RANKINGS, SIZE = 20_000, 200_000, 5
 TOLERANCE, TIGHT_TOLERANCE = 1e-6, 1e-10
-METHODS: tuple[Method, ...] = ("rank-centrality", "mle")
+METHODS: tuple[MethodName, ...] = ("rank-centrality", "mle")
 
 
 class Case(NamedTuple):
@@ -31,7 +32,7 @@ CASES = (
 )
 
 
-def measure(case: Case, method: Method, items: int = ITEMS, count: int = RANKINGS) -> tuple[int, float]:
+def measure(case: Case, method: MethodName, items: int = ITEMS, count: int = RANKINGS) -> tuple[int, float]:
     """The passes used, and the largest true error of a score."""
     rankings = World(items, SIZE, case.graph).rankings(count, np.random.default_rng(0))
     fit, tight = (MemoryFit(rankings, items, method, case.prior, t) for t in (TOLERANCE, TIGHT_TOLERANCE))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from rankspark.numerics.memory import Method
+from rankspark.numerics.methods import MethodName
 from rankspark.numerics.sampling import World
 from rankspark.numerics.sweeps import Floats
 from rankspark.planning.budget import plan
@@ -78,7 +78,7 @@ def _slopes(label: str, theory: float, x: Floats, curves: Iterable[Floats], kept
     _row(label, f"{theory:g}", *(f"{slope:.2f}" for slope in fits))
 
 
-def _draw(axes: Any, x: Floats, curves: dict[Method, Floats], law: str, shape: Floats) -> None:
+def _draw(axes: Any, x: Floats, curves: dict[MethodName, Floats], law: str, shape: Floats) -> None:
     for method, y in curves.items():
         axes.loglog(x, y, color=STYLES[method][0], marker=STYLES[method][1], markersize=5, label=method)
     # The theory gives no constant, so its line is placed just above the data.
@@ -94,7 +94,7 @@ def _save(figure: Figure, name: str) -> None:
     figure.savefig(IMAGES / name, dpi=110)
 
 
-def _relative_errors(world: World, method: Method, observations: int) -> list[float]:
+def _relative_errors(world: World, method: MethodName, observations: int) -> list[float]:
     """In the ℓ∞ and ℓ2 norms, of worths that sum to 1."""
     truth, found = (np.exp(s) / np.exp(s).sum() for s in (world.scores, fitted(world, method, observations)))
     return [float(np.linalg.norm(found - truth, norm) / np.linalg.norm(truth, norm)) for norm in (np.inf, 2)]

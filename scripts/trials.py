@@ -7,13 +7,15 @@ import pyarrow as pa
 
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.intervals import rank_intervals
-from rankspark.numerics.memory import MemoryFit, Method
+from rankspark.numerics.memory import MemoryFit
+from rankspark.numerics.methods import MethodName
 from rankspark.numerics.sampling import World
 from rankspark.numerics.sweeps import Floats, Ints
 from rankspark.planning.budget import plan
+from rankspark.planning.estimates import Facts
 from rankspark.planning.followup import advise
 
-METHODS: tuple[Method, ...] = ("rank-centrality", "mle", "counting")
+METHODS: tuple[MethodName, ...] = ("rank-centrality", "mle", "counting")
 _ROUNDS = 4
 _TIE = 1e-6
 """Closer scores share a rank, so they do not separate the top from the rest."""
@@ -32,12 +34,12 @@ class Case(NamedTuple):
         return World(self.items, self.size, top_k=self.top_k, gap=self.gap, seed=seed)
 
 
-def fitted(world: World, method: Method, observations: int) -> Floats:
+def fitted(world: World, method: MethodName, observations: int) -> Floats:
     rankings = world.rankings(observations, np.random.default_rng([world.seed, observations]))
     return MemoryFit(rankings, world.items, method).scores
 
 
-def separations(case: Case, method: Method, observations: int, trials: int) -> tuple[Floats, Floats]:
+def separations(case: Case, method: MethodName, observations: int, trials: int) -> tuple[Floats, Floats]:
     """In each trial, the lead of the worst top item over the best of the rest, and that of mean over mean."""
     leads = []
     for seed in range(trials):
@@ -48,11 +50,11 @@ def separations(case: Case, method: Method, observations: int, trials: int) -> t
     return narrowest, average
 
 
-def success_rate(case: Case, method: Method, observations: int, trials: int) -> float:
+def success_rate(case: Case, method: MethodName, observations: int, trials: int) -> float:
     return float(np.mean(separations(case, method, max(observations, 1), trials)[0] > _TIE))
 
 
-def measured_need(case: Case, method: Method, trials: int) -> float:
+def measured_need(case: Case, method: MethodName, trials: int) -> float:
     """The number of observations at which the top K is right with chance `case.confidence`.
 
     There, the matching quantile of the narrowest lead is zero. It falls short of the average lead by noise
@@ -78,7 +80,7 @@ class FollowUp(NamedTuple):
     """With a third of the advised total, collected in rounds that follow `compare_next`."""
 
 
-def board(rankings: Ints, items: int, method: Method, top_k: int) -> tuple[pa.Table, dict[str, Any]]:
+def board(rankings: Ints, items: int, method: MethodName, top_k: int) -> tuple[pa.Table, Facts]:
     """The scores and record of a run with intervals, as far as `advise` reads them."""
     fit, everyone = MemoryFit(rankings, items, method), Partition.whole(items)
     errors, order = fit.errors(top_k).centred, np.argsort(-fit.scores)
@@ -93,11 +95,10 @@ def board(rankings: Ints, items: int, method: Method, top_k: int) -> tuple[pa.Ta
         "rank_low": best[order],
         "rank_high": worst[order],
     }
-    settings = {"top_k": top_k, "confidence": 0.95, "method": method}
-    return pa.table(columns), {"settings": settings, "group_columns": [], "mean_size": rankings.shape[1]}
+    return pa.table(columns), Facts(top_k, 0.95, method, mean_size=rankings.shape[1])
 
 
-def is_settled(rankings: Ints, items: int, method: Method, top_k: int) -> bool:
+def is_settled(rankings: Ints, items: int, method: MethodName, top_k: int) -> bool:
     """Whether every verdict is `in` or `out`."""
     scores, _ = board(rankings, items, method, top_k)
     return bool(scores["rank_high"].to_numpy()[:top_k].max() <= top_k)
@@ -113,7 +114,7 @@ def _focused(world: World, picks: list[Any], count: int, random: np.random.Gener
     return np.take_along_axis(sets, finishes, axis=1)
 
 
-def follow_up(world: World, method: Method, observations: int) -> FollowUp | None:
+def follow_up(world: World, method: MethodName, observations: int) -> FollowUp | None:
     """Take the advice with fresh data. None unless it is to grow the log 3 to 30 times."""
     random = np.random.default_rng([world.seed, observations])
     log = world.rankings(observations, random)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
+from rankspark.run import Run
 from rankspark.settings.ranking import RankCommand
 
 AWKWARD_NAMES = [
@@ -21,7 +22,7 @@ AWKWARD_NAMES = [
 
 def sample_run(settings=None, **fields):
     chosen = RankCommand.of({"input": ["logs/races.csv"], **(settings or {})})
-    return {
+    usual = {
         "format_version": 1,
         "run": "20240301T020000Z-3f9a",
         "version": "0.1.0",
@@ -33,6 +34,7 @@ def sample_run(settings=None, **fields):
         "items": 40,
         "observations": 1200,
         "mean_size": 7.5,
+        "choices": 0,
         "rows": 9000,
         "used": 9000,
         "rejected": 0,
@@ -55,7 +57,8 @@ def sample_run(settings=None, **fields):
         "warnings": [],
         "notes": [],
         "seconds": {"read": 41.0, "blocks": 20.5, "solve": 3.2, "publish": 5.3},
-    } | fields
+    }
+    return Run(**usual | fields)
 
 
 def sample_scores(size=40, groups=1, intervals=False, **columns):

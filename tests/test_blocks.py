@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from rankspark.blobs import blobs_in
 from rankspark.blocks import chunks, layout, tasks
-from rankspark.blocks.binary import cells_in
 from rankspark.blocks.census import Census, take_census
 from rankspark.blocks.selection import Selection
 from rankspark.numerics.pairs import PairBlock
@@ -44,21 +44,21 @@ def test_a_large_census_travels_in_small_parts(packed, monkeypatch):
     census = Census()
     for _, part in tasks.opened(replies):
         census.add(part)
-    assert census.result().totals["observations"] == len(RANKINGS)
+    assert census.result().totals.observations == len(RANKINGS)
     assert census.items.sort_by("key")["observations"].to_pylist() == np.bincount(RANKINGS.ravel()).tolist()
 
 
 @pytest.mark.parametrize(("widest", "count"), [(ITEMS, 4), (150, 18)])
 def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
     monkeypatch.setattr(layout, "_WIDEST_BLOCK", widest)
-    monkeypatch.setattr(layout, "_CELL_ENTRIES", 100)
+    monkeypatch.setattr(layout, "_FRAGMENT_ENTRIES", 100)
     tiling = layout.PairLayout.balanced(np.bincount(RANKINGS[:, 0], minlength=ITEMS), count)
-    cells = {}
-    for block, cell in tasks.opened(
-        tasks.cut_cells(packed, Selection(), lambda: pa.array(range(ITEMS)), tiling, range(count))
+    fragments = {}
+    for block, fragment in tasks.opened(
+        tasks.cut_fragments(packed, Selection(), lambda: pa.array(range(ITEMS)), tiling, range(count))
     ):
-        cells.setdefault(block, []).append(cell)
-    blocks = [tiling.assemble(*block) for block in cells.items()]
+        fragments.setdefault(block, []).append(fragment)
+    blocks = [tiling.assemble(*block) for block in fragments.items()]
     found, expected = np.zeros((2, ITEMS, ITEMS))
     np.add.at(expected, tuple(RANKINGS.T), 1)
     for block in blocks:
@@ -90,8 +90,8 @@ def test_a_large_block_merges_its_pairs_only_when_many_repeat(monkeypatch, size,
     assert block.counts.nnz == (np.count_nonzero(expected) if merged else len(winners))
 
 
-def test_a_cached_chunk_is_cut_into_small_cells_and_comes_back_whole(packed, monkeypatch):
-    monkeypatch.setattr(chunks, "CELL_BYTES", 3000)
+def test_a_cached_chunk_is_cut_into_small_blobs_and_comes_back_whole(packed, monkeypatch):
+    monkeypatch.setattr(chunks, "BLOB_BYTES", 3000)
     chunk = next(chunks.unpack(packed))
     pieces = list(chunk.as_batches(whole=False))
     assert max(piece.nbytes for piece in pieces) < 3100 < packed[0].nbytes
@@ -101,14 +101,14 @@ def test_a_cached_chunk_is_cut_into_small_cells_and_comes_back_whole(packed, mon
         list(chunks.unpack(pieces[:-1]))
 
 
-def test_cells_of_whole_observations_stay_small_and_lose_nothing(packed, monkeypatch):
-    monkeypatch.setattr(layout, "_CELL_ENTRIES", 100)
-    cut = tasks.cut_cells(
+def test_fragments_of_whole_observations_stay_small_and_lose_nothing(packed, monkeypatch):
+    monkeypatch.setattr(layout, "_FRAGMENT_ENTRIES", 100)
+    cut = tasks.cut_fragments(
         packed, Selection(), lambda: pa.array(range(ITEMS)), layout.RankingLayout(2), [0, 1]
     )
-    cells = [cell for _, cell in tasks.opened(cut)]
-    assert max(sum(slab.items.size for slab in cell) for cell in cells) <= 200
-    assert sum(slab.weight.sum() for cell in cells for slab in cell) == len(RANKINGS)
+    fragments = [fragment for _, fragment in tasks.opened(cut)]
+    assert max(sum(slab.items.size for slab in fragment) for fragment in fragments) <= 200
+    assert sum(slab.weight.sum() for fragment in fragments for slab in fragment) == len(RANKINGS)
 
 
 @pytest.mark.parametrize(("count", "bytes_per_pair"), [(1.0, 4), (0.5, 12)])
@@ -121,12 +121,12 @@ def test_a_block_of_single_wins_is_stored_without_its_counts(count, bytes_per_pa
 
 
 @pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary()])
-def test_cells_are_read_from_any_slice_of_a_column(kind):
+def test_blobs_are_read_from_any_slice_of_a_column(kind):
     values = [b"first", b"", b"\0third", b"4"]
     column = pa.array(values, kind)
     for start in range(len(values) + 1):
         for stop in range(start, len(values) + 1):
-            assert [cell.to_pybytes() for cell in cells_in(column[start:stop])] == values[start:stop]
+            assert [blob.to_pybytes() for blob in blobs_in(column[start:stop])] == values[start:stop]
 
 
 @pytest.mark.parametrize("shape", [(700_001,), (200_001, 3), (50_001, 2, 3)])
@@ -138,5 +138,5 @@ def test_a_long_vector_returns_whole_in_small_parcels(shape, filled):
     received = VectorTotal(*shape)
     for _, piece in tasks.opened(parcels):
         received.add(piece)
-    assert max(parcel.nbytes for parcel in parcels) < chunks.CELL_BYTES
+    assert max(parcel.nbytes for parcel in parcels) < chunks.BLOB_BYTES
     assert np.array_equal(received.result(), values)

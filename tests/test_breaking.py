@@ -3,11 +3,14 @@
 from collections import Counter
 from itertools import permutations
 
+import numpy as np
 import pytest
 from chispa import assert_df_equality
 from pyspark.sql import functions as F
+from scipy.stats import chisquare
 
 import rankspark
+from rankspark.numerics.memory import neighbour_counts
 from tests.logs import close_to, drawn, frame_of
 
 
@@ -68,3 +71,31 @@ def test_short_orders_get_the_same_circle_from_an_array_as_from_text(spark, seed
     as_array = as_text.select(F.split("ranking", ">").alias("ranking"))
     found, expected = (rankspark.pair_counts(frame, seed=seed) for frame in (as_array, as_text))
     assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True)
+
+
+def test_the_studies_seat_their_circles_by_the_same_law_as_the_job(spark):
+    """One circle for a set whatever the outcome; all equally likely; unrelated to an overlapping set's."""
+    count, random = 2400, np.random.default_rng(0)
+    sets = np.arange(count)[:, None] * 6 + np.arange(5)
+    overlapping = sets + np.array([0, 0, 0, 0, 1])
+    logs = [sets, random.permuted(sets, axis=1), overlapping]
+    cases = np.repeat(range(3), count)
+    frame = frame_of(spark, [">".join(map(str, row)) for row in np.concatenate(logs)], case=cases)
+    by_job = neighbours_by_case(frame)
+
+    def circles(pairs):
+        """Each set's pairs of neighbours, by their positions in the set."""
+        found = [set() for _ in range(count)]
+        for winner, loser in pairs:
+            found[int(winner) // 6].add(frozenset((min(int(winner) % 6, 4), min(int(loser) % 6, 4))))
+        return list(map(frozenset, found))
+
+    for pairs in (
+        [by_job[case] for case in range(3)],
+        [zip(*neighbour_counts(log, 6 * count).arcs(), strict=True) for log in logs],
+    ):
+        first, reordered, beside = map(circles, pairs)
+        assert first == reordered
+        together = Counter(zip(first, beside, strict=True))
+        assert len(together) == 12 * 12
+        assert chisquare(list(together.values())).pvalue > 0.001

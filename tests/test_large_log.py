@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 import rankspark
-from rankspark.blocks import classic
+from rankspark import classic
 
 ITEMS, RANKINGS = 220_000, 350_000
 

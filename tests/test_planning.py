@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from math import log
 
@@ -11,6 +11,7 @@ from scipy.stats import binom, norm
 from rankspark.errors import SettingsError
 from rankspark.numerics.sampling import World
 from rankspark.planning import budget, followup
+from rankspark.planning.estimates import Facts
 from scripts.trials import METHODS, Case, board, follow_up, is_settled, success_rate
 
 
@@ -83,9 +84,8 @@ def table(scores, **columns):
     return pa.table(defaults | {"score": scores} | columns)
 
 
-def run(*group_columns, **settings):
-    settings = {"top_k": 2, "confidence": 0.95, "method": "mle"} | settings
-    return {"settings": settings, "group_columns": list(group_columns), "mean_size": 2.0}
+def run(*group_columns, **facts):
+    return replace(Facts(2, 0.95, "mle", mean_size=2.0, group_columns=group_columns), **facts)
 
 
 CLOSE = table([2.0, 0.1, -0.1, -2.0], se=[0.1] * 4)
@@ -166,8 +166,7 @@ def test_components_are_linked_first():
 def test_choices_tell_less_than_rankings_and_the_guess_is_marked():
     scores = table(np.linspace(0.1, -0.1, 20))
     choices, rankings = (
-        followup.advise(scores, run() | {"mean_size": 10, "observations": 100, "choices": count})
-        for count in (100, 0)
+        followup.advise(scores, run(mean_size=10, is_mostly_choices=choices)) for choices in (True, False)
     )
     assert choices[0].observations > 5 * rankings[0].observations
     assert "--intervals" in followup.describe(rankings)
@@ -180,7 +179,9 @@ def test_an_anchor_does_not_change_the_need():
         [0.4, 0.2, 0.0, -0.2], se=[0.1 * 2**0.5] * 2 + [0.0, 0.1 * 2**0.5], rank_high=[1, 3, 3, 4]
     )
     expected = followup.advise(centred, run())[0].observations
-    assert followup.advise(anchored, run(anchor="i2"))[0].observations == pytest.approx(expected, rel=0.1)
+    assert followup.advise(anchored, run(is_anchored=True))[0].observations == pytest.approx(
+        expected, rel=0.1
+    )
 
 
 def test_groups_are_advised_as_if_alone():

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from rankspark.publish.store import Store, run_id
 from rankspark.storage import HadoopStorage, LocalStorage
 from tests import reference
 from tests.logs import close_to, csv_of
+from tests.report_samples import sample_run
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 LADDER = ["A>B>C>D"] * 10
@@ -86,8 +88,9 @@ def test_a_backfill_leaves_the_pointer_and_pruning_spares_other_files(rank, save
 
 def finish(store, started, as_of=None):
     run = run_id(datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=started))
-    record = {"run": run, "format_version": 1, "settings": {"as_of": as_of}, "newest": None, "finished": ""}
-    store.write(run, "run.json", json.dumps(record | {"group_columns": [], "observations": 1}).encode())
+    store.write(
+        run, "run.json", json.dumps(asdict(sample_run(run=run)) | {"settings": {"as_of": as_of}}).encode()
+    )
     return run
 
 
@@ -113,7 +116,7 @@ def test_hadoop_storage_replaces_lists_and_deletes(spark, tmp_path):
     for run in runs:
         store.advance(run)
     store.prune(2, runs[-1], None)
-    assert store.latest()["run"] == runs[-1]
+    assert store.latest().run == runs[-1]
     assert sorted(path.name for path in (tmp_path / "runs").iterdir()) == runs[1:]
 
 

@@ -1,6 +1,7 @@
 """What report.html says, read from its markup."""
 
 import re
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from html import unescape
@@ -210,7 +211,7 @@ def test_thousands_of_groups_show_the_most_observed():
 
 def test_a_library_call_with_counting_and_integer_ids():
     run = sample_run(convergence=[], residual=None, spectral_gap=None)
-    run["settings"] = RankSettings(method="counting").model_dump(mode="json")
+    run = replace(run, settings=RankSettings(method="counting").model_dump(mode="json"))
     page = render_report(run, sample_scores(2, item=[2**62 + 1, 1000]))
     assert found(r'class="item"><bdi>(.*?)</bdi>', page) == ["4611686018427387905", "1000"]
     assert "<title>Top 10 · rankspark</title>" in page

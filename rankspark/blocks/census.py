@@ -3,27 +3,50 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankspark.blocks.chunks import Chunk, encode, lengths, unpack
-from rankspark.blocks.selection import Selected, Selection, numbers
+from rankspark import fields
+from rankspark.blocks.chunks import Chunk, encode, unpack
+from rankspark.blocks.selection import Selected, Selection
 from rankspark.limits import MAX_ITEMS
 
 NEVER = -(2**62)
 _EXAMPLES = 20
 _SAMPLED_SETS = 20_000
-_PART_BYTES = 1 << 29  # a binary cell cannot exceed 2 GiB
+_PART_BYTES = 1 << 29  # a blob cannot exceed 2 GiB
+
+
+@dataclass(slots=True)
+class Totals:
+    rows: int = 0
+    """Of the input, within the period."""
+    outside: int = 0
+    repaired: int = 0
+    observations: int = 0
+    """Those used, times --count. So are the next four."""
+    counted_entries: int = 0
+    choices: int = 0
+    circled: int = 0
+    """Observations of which a circle keeps only some pairs."""
+    circled_alike: int = 0
+    """Those of them in chunks that repeat a few sets of items."""
+    pairs: int = 0
+    """An upper bound on what is left once repeats are merged. So is `entries`."""
+    entries: int = 0
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*(own + its for own, its in zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass
 class Census:
     """A `Total` whose size grows with the items alone."""
 
-    totals: Counter[str] = field(default_factory=Counter)
+    totals: Totals = field(default_factory=Totals)
     reasons: Counter[str] = field(default_factory=Counter)
     examples: dict[str, Counter[str]] = field(default_factory=dict)
     """For each reason, the commonest values to blame."""
@@ -38,7 +61,7 @@ class Census:
     tables: list[pa.Table] = field(default_factory=list)
 
     def add(self, piece: "Census") -> None:
-        self.totals.update(piece.totals)
+        self.totals += piece.totals
         self.reasons.update(piece.reasons)
         for reason, values in piece.examples.items():
             merged = self.examples.get(reason, Counter()) + values
@@ -93,31 +116,27 @@ def take_census(batches: Iterable[pa.RecordBatch], selection: Selection) -> Iter
         census = Census()
         _count_rows(census, chunk, selection)
         selected = selection.of(chunk)
-        if len(selected.rows):
-            _count_items(census, chunk, selected)
+        if len(selected):
+            _count_items(census, selected)
             _count_circles(census, selected)
         yield census
 
 
 def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
-    rows = chunk.rows
-    live, inside, weights = selection.live(rows), selection.in_period(rows), numbers(rows, "rows", 1)
-    used = live & inside & (lengths(rows["items"]) > 0)
-    repairs = np.minimum(numbers(rows, "repairs", 0), weights)
-    census.totals.update(
-        rows=int(weights.sum(where=live & inside)),
-        outside=int(weights.sum(where=live & ~inside)),
-        repaired=int(repairs.sum(where=used)),
-    )
-    if "time" in rows.column_names:
-        census.span = pc.min(rows["time"]).as_py(), pc.max(rows["time"]).as_py()
-    if "reason" not in rows.column_names:
+    live, inside, weights = selection.live(chunk), selection.in_period(chunk), chunk.numbers(fields.ROWS)
+    used = live & inside & (chunk.lengths(fields.ITEMS) > 0)
+    census.totals.rows = int(weights.sum(where=live & inside))
+    census.totals.outside = int(weights.sum(where=live & ~inside))
+    census.totals.repaired = int(np.minimum(chunk.numbers(fields.REPAIRS), weights).sum(where=used))
+    if fields.TIME in chunk:
+        census.span = pc.min(chunk[fields.TIME]).as_py(), pc.max(chunk[fields.TIME]).as_py()
+    if fields.REASON not in chunk:
         return
-    future = pc.equal(rows["reason"], "future").fill_null(False).to_numpy() & live
-    census.soonest_future = int(numbers(rows, "time", 0).min(where=future, initial=-NEVER))
+    future = pc.equal(chunk[fields.REASON], "future").fill_null(False).to_numpy() & live
+    census.soonest_future = int(chunk.numbers(fields.TIME).min(where=future, initial=-NEVER))
     faulty = live & inside & ~used
-    aside = pa.table(
-        {name: rows[name] for name in ("reason", "value", "source") if name in rows.column_names}
+    aside = chunk.rows.select(
+        [each.name for each in (fields.REASON, fields.VALUE, fields.SOURCE) if each in chunk]
     )
     aside = aside.append_column("rows", pa.array(weights)).filter(faulty)
     for reason in aside["reason"].unique().to_pylist():
@@ -133,7 +152,8 @@ def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
             census.examples[reason] = Counter(dict(zip(common["value"], common["rows_sum"], strict=True)))
 
 
-def _count_items(census: Census, chunk: Chunk, selected: Selected) -> None:
+def _count_items(census: Census, selected: Selected) -> None:
+    chunk, totals = selected.chunk, census.totals
     size, items, sizes = len(chunk.keys), selected.items.astype(np.intp), selected.sizes
     appearances = np.bincount(items, minlength=size).astype(float)
     uncounted = np.all(selected.count == 1)
@@ -145,22 +165,18 @@ def _count_items(census: Census, chunk: Chunk, selected: Selected) -> None:
         "wins": np.zeros(size),
     }
     if selected.has_pairs:
-        columns["wins"] += np.bincount(items[selected.pair_entries("winners")], minlength=size)
-    if "time" in selected.rows.column_names:
-        times = numbers(selected.rows, "time", 0)
+        columns["wins"] += np.bincount(items[selected.pair_entries(fields.WINNERS)], minlength=size)
+    if fields.TIME in chunk:
+        times = chunk.numbers(fields.TIME)
         census.oldest, census.newest = int(times.min()), int(times.max())
         columns["last_seen"] = np.full(size, NEVER)
         np.maximum.at(columns["last_seen"], items, np.repeat(times, sizes))
     table = pa.table({name: chunk.keys[name] for name in chunk.keys.column_names} | columns)
     census.tables = [table if appearances.all() else table.filter(appearances > 0)]
     census.largest = int(sizes.max())
-    census.totals.update(
-        observations=int(selected.count.sum()),
-        counted_entries=int(selected.count @ sizes),
-        # Upper bounds on what is left once repeats are merged.
-        pairs=min(int(columns["wins"].sum()), size**2),
-        entries=min(len(items), 2 * size**2) if census.largest == 2 else len(items),
-    )
+    totals.observations, totals.counted_entries = int(selected.count.sum()), int(selected.count @ sizes)
+    totals.pairs = min(int(columns["wins"].sum()), size**2)
+    totals.entries = min(len(items), 2 * size**2) if census.largest == 2 else len(items)
 
 
 def _count_circles(census: Census, selected: Selected) -> None:
@@ -170,11 +186,11 @@ def _count_circles(census: Census, selected: Selected) -> None:
     if census.largest > 2 and (places := selected.places()) is not None:
         stops = np.cumsum(sizes)
         is_choice = (sizes > 2) & (places[stops - sizes + 1] == places[stops - 1])
-        census.totals["choices"] = int(selected.count[is_choice].sum())
+        census.totals.choices = int(selected.count[is_choice].sum())
         thinned &= ~is_choice  # a choice keeps all its pairs
     if not selected.has_pairs:
         return
-    census.totals["circled"] = circled = int(selected.count[thinned].sum())
+    census.totals.circled = circled = int(selected.count[thinned].sum())
     sample = np.flatnonzero(thinned[:_SAMPLED_SETS])
     if not len(sample):
         return
@@ -184,4 +200,4 @@ def _count_circles(census: Census, selected: Selected) -> None:
     distinct = len(np.unique(sets))
     sets_per_item = distinct * sizes[sample].mean() / len(pc.unique(items))
     if selected.count[sample].sum() >= 2 * distinct and sets_per_item < 10:
-        census.totals["circled_alike"] = circled
+        census.totals.circled_alike = circled

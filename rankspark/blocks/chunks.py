@@ -1,8 +1,8 @@
 """Chunks: the log after its one read, packed for NumPy. Every later step starts from them.
 
-A chunk is two Arrow streams. One has a row for each observation, or row set aside, with its items as
-positions in the other, which lists the chunk's distinct item keys. A key is the item's id or, with
---group-by, the group as JSON, a NUL, and the id.
+A chunk is two Arrow streams. One has a row for each observation, or row set aside, and a column for each of
+its fields. Its items are positions in the other, which lists the chunk's distinct item keys. A key is the
+item's id or, with --group-by, the group as JSON, a NUL, and the id.
 
 A stored chunk is one row of `SCHEMA`. A cached one may run over several, of which the last has the checksum.
 """
@@ -11,7 +11,7 @@ import json
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,21 +19,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
-from rankspark.blocks.binary import binary_cell, cells_in
-from rankspark.ingest.reasons import REFUSED
-from rankspark.numerics.sweeps import Ints
+from rankspark import fields
+from rankspark.blobs import blob_column, blobs_in
+from rankspark.fields import Field
+from rankspark.numerics.sweeps import Flags, Ints
+from rankspark.reasons import REFUSED
 from rankspark.storage import path_of
 
 SCHEMA = "rows binary, keys binary, checksum long"
 REMARK = pa.schema(
-    dict.fromkeys(("reason", "value", "record", "source"), pa.string())
-    | dict.fromkeys(("repairs", "rows"), pa.int64())
+    (field.name, pa.string() if field.type == "string" else pa.int64())
+    for field in (fields.REASON, fields.VALUE, fields.RECORD, fields.SOURCE, fields.REPAIRS, fields.ROWS)
 )
 """Columns that may arrive together, as JSON, in one called `remark`."""
 _REFUSED = pa.array(list(REFUSED))
 _ENTRIES = 8_000_000
-CELL_BYTES = 2 << 20
-"""The JVM copies a cell several times. Up to about this size it reuses its buffers, which halves the cost."""
+BLOB_BYTES = 2 << 20
+"""The JVM copies a blob several times. Up to about this size it reuses its buffers, which halves the cost."""
 
 
 def to_bytes(table: pa.Table) -> pa.Buffer:
@@ -85,7 +87,7 @@ def item_keys(groups: pa.Array, items: Any) -> Any:
     )
 
 
-def _lists(sizes: Ints, values: Any) -> pa.ListArray:
+def lists_of(sizes: Ints, values: Any) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.r_[0, np.cumsum(sizes)].astype(np.int32), values)
 
 
@@ -102,7 +104,7 @@ def _sides(pairs: Any, short_pairs: Any, position: np.dtype[Any]) -> dict[str, p
             merged = np.empty(len(from_long), position)
             merged[from_long], merged[~from_long] = sides[name], from_short
             sides[name] = merged
-    return {name: _lists(counts, positions) for name, positions in sides.items()}
+    return {name: lists_of(counts, positions) for name, positions in sides.items()}
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,31 @@ class Chunk:
     rows: pa.Table
     keys: pa.Table
     checksum: int = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, field: Field) -> bool:
+        """A field that is null throughout is left out."""
+        return field.name in self.rows.column_names
+
+    def __getitem__(self, field: Field) -> Any:
+        return self.rows[field.name]
+
+    def numbers(self, field: Field, default: float | None = None) -> Any:
+        """One for each row, with the field's default or this one in place of nulls."""
+        default = field.default if default is None else default
+        return self[field].fill_null(default).to_numpy() if field in self else np.full(len(self), default)
+
+    def lengths(self, field: Field) -> Ints:
+        return lengths(self[field])
+
+    def flat(self, field: Field) -> Any:
+        """The lists of a field of entries or pairs, laid end to end."""
+        return pc.list_flatten(self[field]).to_numpy()
+
+    def filter(self, kept: Flags) -> "Chunk":
+        return self if kept.all() else replace(self, rows=self.rows.filter(kept))
 
     @classmethod
     def of(cls, table: pa.Table, versions: Mapping[str, int] | None) -> "Chunk":
@@ -123,13 +150,15 @@ class Chunk:
             codes, both = encode(pa.array(np.repeat(groups.astype(np.int64), sizes) * len(keys) + codes))
             group, item = np.divmod(both.to_numpy(), max(len(keys), 1))
             vocabulary = {"key": item_keys(names.take(group), keys.take(item)), "group": values.take(group)}
-        columns["items"] = _lists(sizes, codes.astype(np.min_scalar_type(max(len(vocabulary["key"]), 1))))
+        columns["items"] = lists_of(sizes, codes.astype(np.min_scalar_type(max(len(vocabulary["key"]), 1))))
 
         position = np.min_scalar_type(sizes.max(initial=0))
         if "pairs" in columns:
             columns |= _sides(columns.pop("pairs"), columns.pop("short_pairs", None), position)
         if "circle" in columns:
-            columns["circle"] = _lists(sizes, pc.list_flatten(columns["circle"]).to_numpy().astype(position))
+            columns["circle"] = lists_of(
+                sizes, pc.list_flatten(columns["circle"]).to_numpy().astype(position)
+            )
         if versions is not None:
             files, paths = encode(columns["source"])
             columns["version"] = pa.array(
@@ -138,7 +167,7 @@ class Chunk:
             sources = columns.pop("source")
             if "record" in columns:
                 columns["source"] = pc.if_else(pc.is_valid(columns["record"]), sources, None)
-        for name in ("places", "shares"):
+        for name in (fields.PLACES.name, fields.SHARES.name):  # a null list arrives as an empty one
             if name in columns and not lengths(columns[name]).any():
                 del columns[name]
         filled = {name: column for name, column in columns.items() if column.null_count < len(column)}
@@ -146,10 +175,10 @@ class Chunk:
 
     def as_batches(self, whole: bool) -> Iterator[pa.RecordBatch]:
         rows, keys = to_bytes(self.rows), to_bytes(self.keys)
-        count = 1 if whole else math.ceil((len(rows) + len(keys)) / CELL_BYTES)
+        count = 1 if whole else math.ceil((len(rows) + len(keys)) / BLOB_BYTES)
         checksums = [None] * (count - 1) + [zlib.crc32(keys, zlib.crc32(rows))]
         for *pieces, checksum in zip(_cut(rows, count), _cut(keys, count), checksums, strict=True):
-            columns = [*map(binary_cell, pieces), pa.array([checksum], pa.int64())]
+            columns = [*map(blob_column, pieces), pa.array([checksum], pa.int64())]
             yield pa.record_batch(columns, ["rows", "keys", "checksum"])
 
 
@@ -161,9 +190,8 @@ def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
     remarks, table = batch["remark"], pa.Table.from_batches([batch]).drop_columns("remark")
     if remarks.null_count == len(remarks):
         return table
-    lines = pc.binary_join(_lists(np.array([len(remarks) - remarks.null_count]), remarks.drop_null()), "\n")[
-        0
-    ]
+    filled = remarks.drop_null()
+    [lines] = pc.binary_join(lists_of(np.array([len(filled)]), filled), "\n")
     opened = arrow_json.read_json(
         pa.BufferReader(lines.as_buffer()),
         arrow_json.ReadOptions(use_threads=False, block_size=len(lines.as_buffer()) + 1),
@@ -204,9 +232,9 @@ def pack(
 def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[Chunk]:
     pieces = []
     for batch in batches:
-        columns = cells_in(batch["rows"]), cells_in(batch["keys"]), batch["checksum"].to_pylist()
-        for *cells, checksum in zip(*columns, strict=True):
-            pieces.append(cells)
+        columns = blobs_in(batch["rows"]), blobs_in(batch["keys"]), batch["checksum"].to_pylist()
+        for *blobs, checksum in zip(*columns, strict=True):
+            pieces.append(blobs)
             if checksum is None:
                 continue
             (rows, keys), pieces = map(b"".join, zip(*pieces, strict=True)), []

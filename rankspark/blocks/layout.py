@@ -1,4 +1,4 @@
-"""How chunks are cut into cells, and cells joined into blocks. One shuffle carries the cells between the two.
+"""How chunks are cut into fragments, which one shuffle carries to be joined into blocks.
 
 Pair counts are tiled. Rows are cut so that each stripe holds about as many non-zeros, so a popular item
 gets a thin stripe; columns are cut when a whole vector would not stay in the processor's cache.
@@ -15,25 +15,38 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from rankspark.blocks.chunks import CELL_BYTES
+from rankspark.blocks.chunks import BLOB_BYTES
 from rankspark.blocks.selection import Selected
+from rankspark.fields import LOSERS, WINNERS
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.slabs import Slab
-from rankspark.numerics.sweeps import Floats, Ints
+from rankspark.numerics.sweeps import Block, Floats, Ints
 
 _WIDEST_BLOCK = 1 << 19
 """So many worths stay in the processor's cache, which halves the time of a product."""
-_CELL_ENTRIES = CELL_BYTES // 10
+_FRAGMENT_ENTRIES = BLOB_BYTES // 10
 _LARGE_BLOCK = 1_000_000
 _SAMPLED_ROWS = 200
 _FEW_BLOCKS = 16
 """Up to this many, a scan for each is quicker than one sort."""
-PairCell = tuple[Ints, Ints, Floats | None]
+PairFragment = tuple[Ints, Ints, Floats | None]
+
+
+class Layout(Protocol):
+    @property
+    def count(self) -> int:
+        """Of blocks."""
+
+    def fragments(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, Any]]:
+        """A chunk's share of each block, by the block's number. `numbering` maps its keys to items."""
+
+    def assemble(self, block: int, fragments: Sequence[Any]) -> Block: ...
 
 
 def _by_block(blocks: Ints, count: int, most: int) -> Iterator[tuple[int, Ints]]:
@@ -79,9 +92,9 @@ class PairLayout:
     def _width(self) -> int:
         return math.ceil(self.row_bounds[-1] / self.columns)
 
-    def cells(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, PairCell]]:
+    def fragments(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, PairFragment]]:
         counts, keys = selected.pair_counts(), len(numbering)
-        sides = selected.pair_entries("winners"), selected.pair_entries("losers")
+        sides = selected.pair_entries(WINNERS), selected.pair_entries(LOSERS)
         if keys**2 <= len(sides[0]):  # few items: summing first leaves little to shuffle
             sums = np.bincount(
                 selected.items[sides[0]].astype(np.intp) * keys + selected.items[sides[1]], counts
@@ -102,18 +115,18 @@ class PairLayout:
         blocks = np.repeat(firsts, np.diff(self.row_bounds))[winners]
         if self.columns > 1:
             blocks += (losers // self._width).astype(blocks.dtype)
-        for block, members in _by_block(blocks, self.count, _CELL_ENTRIES):
+        for block, members in _by_block(blocks, self.count, _FRAGMENT_ENTRIES):
             yield block, (winners[members], losers[members], None if counts is None else counts[members])
 
-    def assemble(self, block: int, cells: Sequence[PairCell]) -> PairBlock:
+    def assemble(self, block: int, fragments: Sequence[PairFragment]) -> PairBlock:
         stripe = block // self.columns
         rows = slice(int(self.row_bounds[stripe]), int(self.row_bounds[stripe + 1]))
-        winners, losers = (np.concatenate([cell[side] for cell in cells]) for side in (0, 1))
+        winners, losers = (np.concatenate([fragment[side] for fragment in fragments]) for side in (0, 1))
         columns = slice(int(losers.min()), int(losers.max()) + 1)
         winners -= rows.start
         losers -= columns.start
         shape = rows.stop - rows.start, columns.stop - columns.start
-        values = [np.ones(len(cell[0]), bool) if cell[2] is None else cell[2] for cell in cells]
+        values = [np.ones(len(won), bool) if counts is None else counts for won, _, counts in fragments]
         pairs = sparse.coo_array((np.concatenate(values), (winners, losers)), shape)
         pairs.has_canonical_format = True  # or SciPy would merge the repeats now
         counts = pairs.tocsr()
@@ -128,27 +141,23 @@ class PairLayout:
 @dataclass(frozen=True)
 class RankingLayout:
     count: int
-    seated: bool = False
 
-    def cells(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, list[Slab]]]:
+    def fragments(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, list[Slab]]]:
         dealt: dict[int, list[Slab]] = {}
         entries: Counter[int] = Counter()
-        for slab in (slab.merged() for slab in selected.slabs(numbering, self.seated)):
+        for slab in (slab.merged() for slab in selected.slabs(numbering)):
             if self.count == 1:
                 dealt.setdefault(0, []).append(slab)
                 continue
             hashes = (slab.fingerprints() >> 33).astype(np.int64)
-            most = math.ceil(_CELL_ENTRIES / slab.size)
+            most = math.ceil(_FRAGMENT_ENTRIES / slab.size)
             for block, members in _by_block(hashes % self.count, self.count, most):
                 dealt.setdefault(block, []).append(slab[members])
                 entries[block] += len(members) * slab.size
-                if entries[block] >= _CELL_ENTRIES:
+                if entries[block] >= _FRAGMENT_ENTRIES:
                     yield block, dealt.pop(block)
                     del entries[block]
         yield from dealt.items()
 
-    def assemble(self, block: int, cells: Sequence[list[Slab]]) -> RankingBlock:
-        return RankingBlock.of([slab for cell in cells for slab in cell])
-
-
-Layout = PairLayout | RankingLayout
+    def assemble(self, block: int, fragments: Sequence[list[Slab]]) -> RankingBlock:
+        return RankingBlock.of([slab for fragment in fragments for slab in fragment])

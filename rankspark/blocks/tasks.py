@@ -1,8 +1,8 @@
 """The functions that run in executors' Python workers.
 
 A block is written once to its executor's scratch disk and memory-mapped in every pass, because copying it
-from the JVM's cache would take several times as long as multiplying by it. Scratch files and shuffled cells
-never outlive their run, so they are plain pickles.
+from the JVM's cache would take several times as long as multiplying by it. Scratch files and shuffled
+fragments never outlive their run, so they are plain pickles.
 """
 
 import gc
@@ -22,7 +22,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankspark.blocks.binary import binary_cell, cells_in
+from rankspark.blobs import blob_column, blobs_in
 from rankspark.blocks.chunks import unpack
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
@@ -49,7 +49,7 @@ def _settle_worker() -> None:
 def spooled(work: Callable[[Batches], Batches]) -> Callable[[Batches], Iterator[pa.RecordBatch]]:
     """`work`, with its replies held back until all of its input has been read.
 
-    When large cells cross a worker's socket in both directions at once, Linux can drop the packets that
+    When large blobs cross a worker's socket in both directions at once, Linux can drop the packets that
     would reopen the full side's window, and the task then stalls for good.
     """
 
@@ -70,13 +70,13 @@ def spooled(work: Callable[[Batches], Batches]) -> Callable[[Batches], Iterator[
 
 
 def parcel(number: int, content: Any) -> pa.RecordBatch:
-    cell = binary_cell(pickle.dumps(content, protocol=5))
-    return pa.record_batch([pa.array([number], pa.int32()), cell], ["number", "parcel"])
+    blob = blob_column(pickle.dumps(content, protocol=5))
+    return pa.record_batch([pa.array([number], pa.int32()), blob], ["number", "parcel"])
 
 
 def opened(batches: Batches) -> Iterator[tuple[int, Any]]:
     for batch in batches:
-        for number, content in zip(batch["number"].to_pylist(), cells_in(batch["parcel"]), strict=True):
+        for number, content in zip(batch["number"].to_pylist(), blobs_in(batch["parcel"]), strict=True):
             yield number, pickle.loads(content)
 
 
@@ -100,6 +100,7 @@ class Sharded:
 
     shards: Sequence[Callable[[], Any]]
     rows_per_shard: int
+    shape: tuple[int, ...]
 
     def __getitem__(self, rows: slice) -> Any:
         first, last = rows.start // self.rows_per_shard, (rows.stop - 1) // self.rows_per_shard
@@ -119,7 +120,7 @@ def numbered(keys: Any, all_keys: pa.Array) -> Ints:
     return np.where(known[found] == wanted, found, -1).astype(np.int32)
 
 
-def cut_cells(
+def cut_fragments(
     batches: Batches,
     selection: Selection,
     all_keys: Callable[[], pa.Array],
@@ -128,9 +129,9 @@ def cut_cells(
 ) -> Iterator[pa.RecordBatch]:
     for chunk in unpack(batches, verify=selection.versions is not None):
         selected = selection.of(chunk)
-        if len(selected.rows):
-            for block, cell in layout.cells(selected, numbered(chunk.keys["key"], all_keys())):
-                yield parcel(slots[block], cell)
+        if len(selected):
+            for block, fragment in layout.fragments(selected, numbered(chunk.keys["key"], all_keys())):
+                yield parcel(slots[block], fragment)
 
 
 @dataclass(frozen=True)
@@ -147,12 +148,12 @@ class Scratch:
 
     def store(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         """Assemble this task's blocks, and yield their numbers."""
-        cells: dict[int, list[Any]] = {}
-        for slot, cell in opened(batches):
-            cells.setdefault(slot, []).append(cell)
-        while cells:
-            slot, its_cells = cells.popitem()
-            self._write(slot, self.layout.assemble(self.slots.index(slot), its_cells))
+        fragments: dict[int, list[Any]] = {}
+        for slot, fragment in opened(batches):
+            fragments.setdefault(slot, []).append(fragment)
+        while fragments:
+            slot, its_fragments = fragments.popitem()
+            self._write(slot, self.layout.assemble(self.slots.index(slot), its_fragments))
             yield pa.record_batch([pa.array([slot], pa.int32())], ["number"])
 
     def _write(self, slot: int, block: Any) -> None:

@@ -29,12 +29,12 @@ def run_rank(settings: RankCommand) -> None:
     journal = Journal()
     with spark_session(settings) as spark:
         run, rows = run_job(spark, source_of(spark, settings), settings, journal)
-    for line in printing.summary(asdict(run)):
+    for line in printing.summary(run):
         logger.info("%s", line)
     if settings.output:
         logger.info("Published %s/runs/%s", settings.output.rstrip("/"), run.run)
     top = top_rows(rows, run.group_columns, settings.top_k)
-    printing.print_board(asdict(run), top.column_names, records(top), settings.print)
+    printing.print_board(run, top.column_names, records(top), settings.print)
 
 
 def run_simulate(settings: SimulateCommand) -> None:

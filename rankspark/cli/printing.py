@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from rich.cells import cell_len
 
 from rankspark.cli.terminal import printable
 from rankspark.publish.formats import as_csv, as_json
+from rankspark.run import Run
 
 Row = dict[str, Any]
 
@@ -47,28 +49,27 @@ def table(columns: Sequence[str], rows: Sequence[Row], verbatim: Sequence[str] =
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*aligned, strict=True))
 
 
-def print_board(
-    run: Mapping[str, Any], columns: Sequence[str], top: Sequence[Row], form: str, **more: Any
-) -> None:
+def print_board(run: Run, columns: Sequence[str], top: Sequence[Row], form: str, **more: Any) -> None:
     if form == "json":
-        sys.stdout.write(as_json({"run": run, "top": top, **more}))
+        sys.stdout.write(as_json({"run": asdict(run), "top": top, **more}))
     elif form == "csv":
         sys.stdout.write(as_csv(columns, top))
     else:
-        hidden = _ECHOED | (set() if run["previous_run"] else {"previous_rank"})
-        sys.stdout.write(table([name for name in columns if name not in hidden], top, run["group_columns"]))
+        hidden = _ECHOED | (set() if run.previous_run else {"previous_rank"})
+        sys.stdout.write(table([name for name in columns if name not in hidden], top, run.group_columns))
 
 
-def summary(run: Mapping[str, Any]) -> list[str]:
-    def reasons(fate: str) -> str:
-        counts = ", ".join(f"{reason} {rows:,}" for reason, rows in run[f"{fate}_by_reason"].items())
-        return f"{run[fate]:,} {fate}" + (f" ({counts})" if counts else "")
+def summary(run: Run) -> list[str]:
+    def reasons(fate: str, by_reason: Mapping[str, int]) -> str:
+        counts = ", ".join(f"{reason} {rows:,}" for reason, rows in by_reason.items())
+        return f"{sum(by_reason.values()):,} {fate}" + (f" ({counts})" if counts else "")
 
-    groups = f" in {run['groups']:,} groups" if run["group_columns"] else ""
-    outside = f"; {run['outside_period']:,} more lie outside the period" if run["outside_period"] else ""
+    groups = f" in {run.groups:,} groups" if run.group_columns else ""
+    outside = f"; {run.outside_period:,} more lie outside the period" if run.outside_period else ""
     return [
-        f"Ranked {run['items']:,} items{groups} from {run['observations']:,} observations: "
-        f"{run['settings']['method']}, {run['passes']} passes on the {run['solved_on']}.",
-        f"Of {run['rows']:,} rows: {run['used']:,} used, {reasons('skipped')}, {reasons('rejected')}, "
-        f"{run['repaired']:,} repaired{outside}.",
+        f"Ranked {run.items:,} items{groups} from {run.observations:,} observations: "
+        f"{run.settings['method']}, {run.passes} passes on the {run.solved_on}.",
+        f"Of {run.rows:,} rows: {run.used:,} used, {reasons('skipped', run.skipped_by_reason)}, "
+        f"{reasons('rejected', run.rejected_by_reason)}, "
+        f"{run.repaired:,} repaired{outside}.",
     ]

@@ -79,7 +79,7 @@ def own_properties(master: str) -> dict[str, str]:
         properties |= _SMALL_METHODS
     if master.startswith("local"):
         properties |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
-        # Nothing crosses a network, and packed cells hardly compress.
+        # Nothing crosses a network, and packed blobs hardly compress.
         properties |= {f"spark.{data}.compress": "false" for data in ("shuffle", "broadcast", "rdd")}
         properties |= dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.broadcast.checksum"), "false")
         properties["spark.task.maxDirectResultSize"] = "64m"

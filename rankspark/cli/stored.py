@@ -14,7 +14,8 @@ from rankspark.cli.session import is_submitted, spark_session
 from rankspark.cli.terminal import printable
 from rankspark.errors import InputError
 from rankspark.publish.formats import as_json
-from rankspark.publish.store import Record, Store
+from rankspark.publish.store import Store
+from rankspark.run import Run
 from rankspark.settings.base import SparkSettings, microseconds
 from rankspark.settings.tools import PlanCommand, ShowCommand
 from rankspark.storage import LocalStorage, local_path, storage_at
@@ -30,7 +31,7 @@ def _store_at(location: str, settings: SparkSettings) -> Iterator[Store]:
 
 
 @contextmanager
-def _latest_run(location: str, settings: SparkSettings) -> Iterator[tuple[Store, Record]]:
+def _latest_run(location: str, settings: SparkSettings) -> Iterator[tuple[Store, Run]]:
     with _store_at(location, settings) as store:
         try:
             if (run := store.latest()) is None:
@@ -55,16 +56,16 @@ def _in_words(age: timedelta) -> str:
 
 def show(settings: ShowCommand) -> None:
     with _latest_run(settings.input[0], settings) as (store, run):
-        top = json.loads(store.read(run["run"], "top_k.json"))
-        store.score_files(run["run"])
-    age = datetime.now(UTC) - datetime.fromisoformat(run["finished"])
+        top = json.loads(store.read(run.run, "top_k.json"))
+        store.score_files(run.run)
+    age = datetime.now(UTC) - datetime.fromisoformat(run.finished)
     is_stale = settings.max_age is not None and age > timedelta(microseconds=microseconds(settings.max_age))
     columns = list(top[0]) if top else ["rank", "item", "score"]
     printing.print_board(
         run, columns, top, settings.print, age_seconds=round(age.total_seconds()), stale=is_stale
     )
-    health = [f"Run {run['run']} finished {_in_words(age)} ago.", *printing.summary(run)]
-    health += [f"warning: {warning}" for warning in run["warnings"]]
+    health = [f"Run {run.run} finished {_in_words(age)} ago.", *printing.summary(run)]
+    health += [f"warning: {warning}" for warning in run.warnings]
     print("", *map(printable, health), sep="\n", file=sys.stdout if settings.print == "table" else sys.stderr)
     if is_stale:
         raise InputError(
@@ -73,17 +74,21 @@ def show(settings: ShowCommand) -> None:
 
 
 def plan_from(location: str, settings: PlanCommand) -> None:
-    from rankspark.planning.followup import advise, describe  # SciPy is slow to import, and `show` needs none
+    # SciPy is slow to import, and `show` needs none.
+    from rankspark.planning.estimates import Facts
+    from rankspark.planning.followup import advise, describe
 
     with _latest_run(location, settings) as (store, run):
-        scores = store.scores(run["run"])
+        scores = store.scores(run.run)
     advice = advise(
-        scores, run, **settings.model_dump(include=settings.model_fields_set & {"top_k", "confidence"})
+        scores,
+        Facts.of(run),
+        **settings.model_dump(include=settings.model_fields_set & {"top_k", "confidence"}),
     )
     if settings.print == "json":
         groups = [asdict(one) for one in advice]
         sys.stdout.write(
-            as_json({"run": run["run"], **({"groups": groups} if run["group_columns"] else groups[0])})
+            as_json({"run": run.run, **({"groups": groups} if run.group_columns else groups[0])})
         )
     else:
         print(*map(printable, describe(advice).split("\n")), sep="\n")

@@ -12,18 +12,20 @@ import pyarrow.compute as pc
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
-from rankspark.blocks import classic
-from rankspark.blocks.cluster import gather
+from rankspark import classic
+from rankspark.blocks.executors import gather
 from rankspark.blocks.selection import Selection
 from rankspark.errors import ConvergenceError, InputError, RanksparkError, SettingsError
-from rankspark.evaluation.metrics import against_truth, held_out_totals, time_histogram
+from rankspark.evaluation.metrics import HeldOut, against_truth, held_out_totals, time_histogram
 from rankspark.job.accounting import check_rows
 from rankspark.job.failures import explained
 from rankspark.job.fit import Fit
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
-from rankspark.job.log import Log
+from rankspark.job.reading import Log
 from rankspark.job.sources import Packing, Source
+from rankspark.numerics import compiled
+from rankspark.numerics.methods import METHODS
 from rankspark.numerics.sweeps import Floats, Sum
 from rankspark.period import as_datetime
 from rankspark.settings.ranking import EvaluateCommand
@@ -47,13 +49,15 @@ class Evaluation:
 
 
 def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, journal: Journal) -> Evaluation:
+    pairs = any(METHODS[name].reads_pairs for name in settings.methods)
+    compiled.load_in_background()
     with ExitStack() as cleanup:
         with journal.stage("read"), explained(settings):
-            log = source.read(Packing(journal, cleanup, pairs="rank-centrality" in settings.methods), None)
+            log = source.read(Packing(journal, cleanup, pairs=pairs), None)
             check_rows(log, settings, journal)
             to_fit, to_score = _split(log, settings)
             training = Log.of(log.chunks, to_fit)
-        fitted, observations = training.census.totals["observations"], log.census.totals["observations"]
+        fitted, observations = training.census.totals.observations, log.census.totals.observations
         if not 0 < fitted < observations:
             raise InputError(
                 f"--holdout {settings.holdout:g} cannot split {observations:,} observations in two."
@@ -69,15 +73,15 @@ def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, jou
                 keys=classic.shipped(spark, items.keys, cleanup),
                 candidates=[classic.shipped(spark, vector, cleanup) for vector in vectors],
             )
-            totals = _summed(log, work)
-    if not totals["scored", 0]:
+            totals: HeldOut = _summed(log, work)
+    if not totals.scored:
         raise InputError("No held-out observation compares two items that the fit has seen. Lower --holdout.")
 
     top_k = len(items) if settings.top_k == "all" else settings.top_k
     results = [
         named
-        | {"log_loss": float(totals["loss", number] / totals["weight", number])}
-        | {"accuracy": float(totals["right", number] / totals["decided", number])}
+        | {"log_loss": float(totals.loss[number] / totals.weight)}
+        | {"accuracy": float(totals.right[number] / totals.decided[number])}
         | ({} if truth is None else against_truth(scores, truth, top_k))
         for number, (named, scores) in enumerate(candidates, 1)
     ]
@@ -85,9 +89,9 @@ def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, jou
         fitted=fitted,
         held_out=observations - fitted,
         held_out_from=as_datetime(to_score.start).isoformat() if settings.split == "newest" else None,
-        scored=totals["scored", 0],
+        scored=totals.scored,
         unseen_items=len(log.census.items) - len(items),
-        baseline_log_loss=float(totals["loss", 0] / totals["weight", 0]),
+        baseline_log_loss=float(totals.loss[0] / totals.weight),
         results=sorted(results, key=lambda result: result["log_loss"]),
         warnings=journal.warnings,
     )
@@ -122,11 +126,10 @@ def _fit_candidates(
     for method, half_life in product(dict.fromkeys(settings.methods), dict.fromkeys(half_lives)):
         name = f"{method}, half-life {half_life}" if half_life else method
         with ExitStack() as cleanup, journal.stage(name):
-            fit = Fit(training.decayed(half_life, None), items, method, settings, cleanup)
+            fit = Fit(training.decayed(half_life, None), items, METHODS[method], settings, cleanup)
             for prior in dict.fromkeys(settings.priors):
-                fit.blocks.passes = 0
                 try:
-                    scores = items.groups.centred(fit.solve(prior, journal).scores)
+                    scores = items.groups.centred(fit.solve(prior, journal).solution.scores)
                 except (InputError, ConvergenceError) as failure:
                     failures.append((f"{name}, prior {prior:g}", failure))
                 else:

@@ -1,20 +1,37 @@
 """How well scores predict held-out observations. Runs on the executors."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from rankspark.blocks.chunks import unpack
-from rankspark.blocks.selection import Selected, Selection, numbers
+from rankspark.blocks.selection import Selected, Selection
 from rankspark.blocks.tasks import numbered
+from rankspark.fields import TIME
+from rankspark.numerics.design import Design
+from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.slabs import Slab, slabs_of
-from rankspark.numerics.stages import Stages
 from rankspark.numerics.sweeps import Floats, Ints
 
 _MOST_SHIFTS = 128
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Sums over held-out observations. The arrays have a value for each candidate."""
+
+    scored: int
+    weight: float
+    loss: Floats
+    right: Floats
+    decided: Floats
+
+    def __add__(self, other: "HeldOut") -> "HeldOut":
+        return HeldOut(
+            *(own + its for own, its in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 def _among_seen(selected: Selected, numbering: Ints) -> tuple[list[Slab], int]:
@@ -30,8 +47,12 @@ def _among_seen(selected: Selected, numbering: Ints) -> tuple[list[Slab], int]:
     is_ordered = seen_places[stops - left] < seen_places[stops - 1]
     usable = (left >= 2) & (is_ordered | (sizes == 2))
     kept = seen & usable[owners]
-    slabs = slabs_of(items[kept], left[usable], places[kept], selected.count[usable], selected.weight[usable])
-    return list(slabs), int(selected.count[usable].sum())
+    carried = {
+        field: values[kept if field.per == "entry" else usable]
+        for field, values in selected.carried().items()
+    }
+    count, weight = selected.count[usable], selected.weight[usable]
+    return list(slabs_of(items[kept], left[usable], places[kept], count, weight, carried)), int(count.sum())
 
 
 def _accuracy(slab: Slab, scores: Floats) -> tuple[float, float]:
@@ -56,30 +77,24 @@ def held_out_totals(
     selection: Selection,
     keys: Callable[[], pa.Array],
     candidates: Sequence[Callable[[], Floats]],
-) -> Iterator[Counter[tuple[str, int]]]:
-    """Positive sums, by their name and the candidate's number."""
+) -> Iterator[HeldOut]:
     for chunk in unpack(batches):
         selected = selection.of(chunk)
-        if not len(selected.rows):
+        if not len(selected):
             continue
         slabs, scored = _among_seen(selected, numbered(chunk.keys["key"], keys()))
-        totals: Any = Counter({("scored", 0): scored})
+        sums = np.zeros((len(candidates), 3))
         for number, scores in enumerate(candidate() for candidate in candidates):
-            worths = np.exp(scores)
-            for slab in (part for whole in slabs for part in whole.cut()):
+            for at, _ in Design().stages(RankingBlock(slice(0, len(scores)), slabs), scores):
                 # slabs_of splits a draw into half a win each, so a draw is half right whatever the scores.
-                right, decided = _accuracy(slab, scores)
-                totals["loss", number] -= Stages(slab, worths).log_likelihoods() @ slab.weight
-                totals["weight", number] += slab.weight.sum()
-                totals["right", number] += right
-                totals["decided", number] += decided
-        yield totals
+                sums[number] += -at.log_likelihoods() @ at.slab.weight, *_accuracy(at.slab, scores)
+        yield HeldOut(scored, sum(slab.weight.sum() for slab in slabs), *sums.T)
 
 
 def time_histogram(batches: Iterable[pa.RecordBatch], selection: Selection, edges: Ints) -> Iterator[Floats]:
     """The observations from each edge up to the next."""
     for selected in (selection.of(chunk) for chunk in unpack(batches)):
-        bins = np.searchsorted(edges, numbers(selected.rows, "time", 0), side="right") - 1
+        bins = np.searchsorted(edges, selected.chunk.numbers(TIME), side="right") - 1
         yield np.bincount(bins, selected.count, len(edges)).astype(float)
 
 

@@ -42,6 +42,11 @@ def text(cell: Cell) -> Column:
     return F.coalesce(written, F.lit(""))
 
 
+def key(cell: Cell) -> Column:
+    """The cell as part of an event or a group: trimmed, and null if it is empty."""
+    return F.nullif(text(cell), F.lit("")) if isinstance(cell.kind, T.StringType) else cell.value
+
+
 def is_one_of(written: Column, labels: Iterable[str]) -> Column:
     wanted = [label.strip().lower() for label in labels]
     return F.lower(written).isin(wanted) if wanted else F.lit(False)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rankspark.errors import InputError
+from rankspark.fields import optional_fields
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import SHAPES, LogSettings
 
-_EXTRAS = ("count", "weight", "time", "group_by")
 _NUMBERS = ("place", "points", "left_points", "right_points", "item_columns", "count", "weight")
 _USUAL_NAMES = {"left": ("left", "model_a"), "right": ("right", "model_b"), "outcome": ("winner", "outcome")}
 _NUMBERED_PLACE = re.compile(r"rank_?(\d+)")
@@ -20,7 +20,7 @@ def plain(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Roles:
     """A shape, and the columns that each of its settings refers to."""
 
     shape: tuple[str, ...]
@@ -63,10 +63,10 @@ def _usual(role: str, present: Sequence[str]) -> list[str]:
     return [name for name in found if name][:1]
 
 
-def find_layout(present: Sequence[str], settings: LogSettings) -> Layout:
+def find_roles(present: Sequence[str], settings: LogSettings) -> Roles:
     listing = "The columns are: " + ", ".join(repr(name[:60]) for name in present[:40]) + "."
     named: dict[str, list[str]] = {}
-    for role in (*sorted(settings.shape_settings), *_EXTRAS):
+    for role in (*sorted(settings.shape_settings), *optional_fields()):
         value = getattr(settings, role)
         for wanted in [value] if isinstance(value, str) else value or ():
             if (name := _find(wanted, present)) is None:
@@ -77,17 +77,17 @@ def find_layout(present: Sequence[str], settings: LogSettings) -> Layout:
     free = [
         name for name in present if not any(name in named.get(role, ()) for role in settings.shape_settings)
     ]
-    layouts = [
-        Layout(shape, {role: named.get(role) or _usual(role, free) for role in shape} | named)
+    candidates = [
+        Roles(shape, {role: named.get(role) or _usual(role, free) for role in shape} | named)
         for shape in shapes
     ]
-    whole = [layout for layout in layouts if all(layout.columns.values())]
+    whole = [roles for roles in candidates if all(roles.columns.values())]
     if len(whole) == 1:
         return whole[0]
     if whole:
         choices = "; or ".join(
-            " ".join(f"{flag(role)} {','.join(layout.columns[role])}" for role in layout.shape)
-            for layout in whole
+            " ".join(f"{flag(role)} {','.join(roles.columns[role])}" for role in roles.shape)
+            for roles in whole
         )
         raise InputError(f"The columns fit more than one shape. Choose one: {choices}.")
     choices = "\n".join("  " + " ".join(map(flag, shape)) for shape in shapes)

@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 from rankspark.errors import InputError
 from rankspark.ingest.cells import PADDING, trimmed
-from rankspark.ingest.columns import Layout
+from rankspark.ingest.columns import Roles
 from rankspark.ingest.rows import DECIMAL, FAULT, LINES, RAW
 from rankspark.ingest.scan import Scan, line_end
 
@@ -66,7 +66,7 @@ class Delimited:
 
     @classmethod
     def sniff(
-        cls, head: str, delimiter: str | None, layout_of: Callable[[Sequence[str]], Layout], usual: str = ","
+        cls, head: str, delimiter: str | None, roles_of: Callable[[Sequence[str]], Roles], usual: str = ","
     ) -> "Delimited":
         """The header is the first row that, under some delimiter, has the columns of a log.
 
@@ -81,15 +81,15 @@ class Delimited:
             if candidate == " " and not delimiter and not _is_regular(records[row:]):
                 continue
             try:
-                layout = layout_of(names)
+                roles = roles_of(names)
             except InputError as failure:
                 failures.append((len(names) > 1 and candidate != " ", len(names), -row, failure))
                 continue
-            numeric = [position for position, name in enumerate(names) if name in layout.numeric]
+            numeric = [position for position, name in enumerate(names) if name in roles.numeric]
             numbers = [record[at] for record in records[row + 1 :] for at in numeric if at < len(record)]
             decimal = _decimal_mark(numbers) or ("unknown" if candidate == ";" else None)
             titles = tuple(tuple(record) for record in records[:row] if record)
-            found = cls(candidate, line_end(head), tuple(names), titles, decimal, layout.is_wide)
+            found = cls(candidate, line_end(head), tuple(names), titles, decimal, roles.is_wide)
             if len(names) > 1:
                 return found
             lone = lone or found  # "Ranking" may be a title, with the header still to come

@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 
 from rankspark.errors import InputError
 from rankspark.ingest.cells import UNDECODABLE
-from rankspark.ingest.columns import Layout, plain
+from rankspark.ingest.columns import Roles, plain
 from rankspark.ingest.joined import arrays_in
 from rankspark.ingest.rows import FAULT, LINES, RAW, quoted
 from rankspark.ingest.scan import Scan
@@ -97,7 +97,7 @@ class Json:
     ranking: str | None
 
     @classmethod
-    def sniff(cls, head: str, is_whole: bool, layout_of: Callable[[Sequence[str]], Layout]) -> "Json | None":
+    def sniff(cls, head: str, is_whole: bool, roles_of: Callable[[Sequence[str]], Roles]) -> "Json | None":
         if re.fullmatch(r"\s*\[\s*\]\s*", head):
             return None
         is_array = bool(re.match(r"\s*\[", head))
@@ -108,13 +108,13 @@ class Json:
         if not seen:
             raise InputError("it should hold one JSON object on each line, or one array of objects.")
         keys = {plain(key): key for key in seen}
-        layout = layout_of(list(keys.values()))
+        roles = roles_of(list(keys.values()))
         for key, kinds in seen.items():
-            if (kept := keys[plain(key)]) in layout.used and kept != key:
+            if (kept := keys[plain(key)]) in roles.used and kept != key:
                 raise InputError(f"the keys {key!r} and {kept!r} differ only in case or padding. Use one.")
-            if key in layout.used and "object" in kinds:
+            if key in roles.used and "object" in kinds:
                 raise InputError(f"{key!r} holds objects, where ids or numbers are needed. Flatten it first.")
-        if layout.shape == ("place_columns",) and (first := _FIRST_PLACE.fullmatch(layout.used[0])):
+        if roles.shape == ("place_columns",) and (first := _FIRST_PLACE.fullmatch(roles.used[0])):
             spare = (f"{first[1]}{place}" for place in range(2, _SPARE_PLACES))
             keys = {plain(key): key for key in spare} | keys  # longer ballots may come after the head
         lists = frozenset(key for key in keys.values() if seen.get(key) == {"list"})
@@ -124,7 +124,7 @@ class Json:
             is_joined=is_array and _has_second_value(head),
             keys=tuple(sorted(keys.values())),
             lists=lists,
-            ranking=layout.columns.get("ranking", [None])[0],
+            ranking=roles.columns.get("ranking", [None])[0],
         )
 
     def scan(self, reader: DataFrameReader, encoding: str) -> Scan:

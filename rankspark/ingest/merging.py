@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from rankspark.blocks import classic
+from rankspark import classic
 from rankspark.ingest.rows import Rows
 
 _SAMPLED_ROWS = 20_000
@@ -14,7 +14,7 @@ _MOST_DISTINCT = 0.8
 
 def merge_if_repetitive(rows: Rows, table: DataFrame) -> bool:
     """If the first rows of a large log often repeat, merge identical rows and add their number, `copies`."""
-    kinds = [rows.kinds[name] for name in rows.layout.used]
+    kinds = [rows.kinds[name] for name in rows.roles.used]
     is_flat = all(isinstance(kind, T.AtomicType) for kind in kinds)
     if not is_flat or not classic.is_large(table):
         return False

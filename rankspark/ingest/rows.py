@@ -8,8 +8,8 @@ from pyspark.sql import types as T
 
 from rankspark.errors import InputError
 from rankspark.ingest.cells import Cell, is_one_of
-from rankspark.ingest.columns import Layout
-from rankspark.ingest.reasons import REFUSED
+from rankspark.ingest.columns import Roles
+from rankspark.reasons import REFUSED
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import LogSettings
 
@@ -46,13 +46,15 @@ class Rows:
     """Users' column names never reach SQL: the used columns are renamed c0, c1, and so on."""
 
     frame: DataFrame
-    layout: Layout
+    roles: Roles
     settings: LogSettings
     kinds: dict[str, T.DataType]
     is_strict: bool = False
+    listed: Column | None = None
+    """The ids of a row that is a whole observation, in the order in which it lists them."""
 
     @classmethod
-    def of(cls, table: DataFrame, layout: Layout, settings: LogSettings) -> "Rows":
+    def of(cls, table: DataFrame, roles: Roles, settings: LogSettings) -> "Rows":
         names = table.columns
         kinds = {field.name: field.dataType for field in table.schema}
         numbered = table.toDF(*(f"t{position}" for position in range(len(names))))
@@ -62,7 +64,7 @@ class Rows:
 
         opening = F.trim(F.regexp_replace(F.substring(column(RAW), 1, 60), r"\s+", " "))
         frame = numbered.select(
-            *(column(name).alias(f"c{position}") for position, name in enumerate(layout.used)),
+            *(column(name).alias(f"c{position}") for position, name in enumerate(roles.used)),
             column(SOURCE).alias("source"),
             column(RAW).alias("raw"),
             F.coalesce(column(LINES), F.lit(1).cast("long")).alias("rows"),
@@ -70,21 +72,21 @@ class Rows:
             column(FAULT).alias("reason"),
             F.when(column(FAULT).isin("malformed", "open_quote"), opening).alias("value"),
         )
-        return cls(frame, layout, settings, kinds)
+        return cls(frame, roles, settings, kinds)
 
     def _cell(self, name: str) -> Cell:
-        return Cell(F.col(f"c{self.layout.used.index(name)}"), self.kinds[name])
+        return Cell(F.col(f"c{self.roles.used.index(name)}"), self.kinds[name])
 
     def any_cell(self, role: str) -> Cell:
-        return self._cell(self.layout.columns[role][0])
+        return self._cell(self.roles.columns[role][0])
 
     def cells(self, role: str) -> list[Cell]:
         """The cells of a setting whose columns must hold single values."""
-        for name in self.layout.columns.get(role, []):
+        for name in self.roles.columns.get(role, []):
             if not isinstance(self.kinds[name], T.AtomicType | T.NullType):
                 kind = self.kinds[name].simpleString()
                 raise InputError(f"{flag(role)} needs single values, but column {name!r} holds {kind}.")
-        return [self._cell(name) for name in self.layout.columns.get(role, [])]
+        return [self._cell(name) for name in self.roles.columns.get(role, [])]
 
     def cell(self, role: str) -> Cell:
         return self.cells(role)[0]
@@ -96,6 +98,14 @@ class Rows:
         self.add(items=items, places=F.expr("cast(NULL AS array<double>)"))
         self.is_strict = True
 
+    def put_in_finishing_order(self, name: str) -> None:
+        """Reorder an array that follows `listed` to follow `items`."""
+        assert self.listed is not None
+        self.add(listed=self.listed)
+        self.add(
+            **{name: F.expr(f"transform(items, item -> get({name}, int(array_position(listed, item)) - 1))")}
+        )
+
     def check(self, *checks: Check) -> None:
         self.frame = set_aside(self.frame, *checks)
 
@@ -104,5 +114,5 @@ class Rows:
 
     def record(self) -> Column:
         """The row as it was read, for rejected/."""
-        used = (self._cell(name).value.alias(name) for name in self.layout.used)
+        used = (self._cell(name).value.alias(name) for name in self.roles.used)
         return F.coalesce(F.col("raw"), F.to_json(F.struct(*used)))

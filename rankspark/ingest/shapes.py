@@ -1,7 +1,7 @@
 """Turn each shape's columns into `items`, best first, and their `places`.
 
 `places` never decreases along an observation, is infinite for the unranked, and is null for a strict order.
-A long log's rows get one `entry` each instead, which are gathered by event afterwards.
+A long log's rows get an `item` and its `place` instead, which are gathered by event afterwards.
 """
 
 from collections.abc import Callable
@@ -45,10 +45,10 @@ def _present(rows: Rows, ids: Column) -> Column:
     return F.filter(ids, lambda item: item.isNull() | ~rows.is_absent(item.cast("string")))
 
 
-def _ids(rows: Rows, listed: Column, kind: T.DataType, read: Callable[[Cell], Column]) -> Column:
+def _ids(listed: Column, kind: T.DataType, read: Callable[[Cell], Column]) -> Column:
     if read is _as_integer:
-        return _present(rows, listed.cast("array<long>"))
-    return _present(rows, F.transform(listed, lambda item: read(Cell(item, kind))))
+        return listed.cast("array<long>")
+    return F.transform(listed, lambda item: read(Cell(item, kind)))
 
 
 def _written_list(written: Column) -> Column:
@@ -69,7 +69,8 @@ def _ranking(rows: Rows) -> None:
     kind = _element(cell.kind)
     read = _id_reader(kind)
     if isinstance(cell.kind, T.ArrayType) and not isinstance(cell.kind.elementType, T.ArrayType):
-        rows.add_strict_order(_ids(rows, cell.value, kind, read))
+        rows.listed = _ids(cell.value, kind, read)
+        rows.add_strict_order(_present(rows, rows.listed))
     else:
         tiers = cell.value
         if not isinstance(cell.kind, T.ArrayType):
@@ -79,7 +80,8 @@ def _ranking(rows: Rows) -> None:
                 F.transform(_written_list(written), _as_tier),
                 F.when(is_chain, F.transform(F.split(written, ">"), lambda tier: F.split(tier, "="))),
             )
-        rows.add(tiers=F.transform(tiers, lambda tier: _ids(rows, tier, kind, read)))
+        rows.listed = _ids(F.flatten(tiers), kind, read)
+        rows.add(tiers=F.transform(tiers, lambda tier: _present(rows, _ids(tier, kind, read))))
         places = "flatten(transform(tiers, (tier, i) -> array_repeat(cast(i AS double), size(tier))))"
         rows.add(items=F.flatten("tiers"), places=F.expr(places))
     rows.check((F.col("items").isNull(), "not_a_list", None), _has_gap("items"))
@@ -94,7 +96,8 @@ def _offers(rows: Rows) -> None:
     picks = chosen.value if isinstance(chosen.kind, T.ArrayType) else F.array(chosen.value)
     if isinstance(chosen.kind, T.StringType):
         picks = F.coalesce(_written_list(cells.text(chosen)), picks)
-    rows.add(offers=_ids(rows, offered.value, kinds[0], read), picks=_ids(rows, picks, kinds[1], read))
+    rows.listed = _ids(offered.value, kinds[0], read)
+    rows.add(offers=_present(rows, rows.listed), picks=_present(rows, _ids(picks, kinds[1], read)))
     rows.add(picks=F.expr("array_distinct(array_compact(coalesce(picks, array())))"))
     rows.add(passed=F.expr("filter(offers, item -> NOT array_contains(picks, item))"))
     stray = F.expr("cast(get(array_except(picks, offers), 0) AS string)")
@@ -123,35 +126,35 @@ def _read_place(rows: Rows, cell: Cell, role: str) -> tuple[Column, Check]:
 
 
 def _long(rows: Rows) -> None:
-    role, item = rows.layout.shape[-1], rows.cell("item")
+    role, item = rows.roles.shape[-1], rows.cell("item")
     key, (present, fault, written) = _read_place(rows, rows.cell(role), role)
-    rows.add(item=_id_reader(item.kind)(item), key=key)
+    rows.add(item=_id_reader(item.kind)(item), place=key)
     rows.check(
         (~present | rows.is_absent(F.col("item").cast("string")), "absent", None),
         (F.col("item").isNull(), "missing_item", None),
-        (F.col("key").isNull(), fault, written),
+        (F.col("place").isNull(), fault, written),
     )
-    rows.add(entry=F.struct(F.col("key").alias("place"), "item"))
 
 
 def _place_columns(rows: Rows) -> None:
     places = rows.cells("place_columns")
     read = _id_reader(*(cell.kind for cell in places if not isinstance(cell.kind, T.NullType)))
-    items = _present(rows, F.array_compact(F.array(*map(read, places))))
-    rows.add_strict_order(items)
+    rows.listed = F.array(*map(read, places))
+    rows.add_strict_order(_present(rows, F.array_compact(rows.listed)))
 
 
 def _item_columns(rows: Rows) -> None:
     # As text in one array, hundreds of columns share one copy of the expression that reads a place.
-    names = [name.strip(cells.PADDING) for name in rows.layout.columns["item_columns"]]
+    names = [name.strip(cells.PADDING) for name in rows.roles.columns["item_columns"]]
 
     def entry(written: Column, name: Column) -> Column:
         key, (present, _, _) = _read_place(rows, Cell(written, T.StringType()), "place")
         found = F.struct(key.alias("place"), name.alias("item"), written.alias("written"))
         return F.when(present & (written != ""), found)
 
+    rows.listed = F.lit(names)
     written = F.array(*map(cells.text, rows.cells("item_columns")))
-    rows.add(entries=F.sort_array(F.array_compact(F.zip_with(written, F.lit(names), entry))))
+    rows.add(entries=F.sort_array(F.array_compact(F.zip_with(written, rows.listed, entry))))
     first = F.expr("get(entries, 0)")  # an unreadable place is null, and sorts first
     unreadable = first.isNotNull() & first["place"].isNull()
     rows.check((unreadable, cells.number_fault(first["written"], "bad_place"), first["written"]))
@@ -159,7 +162,7 @@ def _item_columns(rows: Rows) -> None:
 
 
 def _lead_by_outcome(rows: Rows) -> None:
-    settings, columns = rows.settings, rows.layout.columns
+    settings, columns = rows.settings, rows.roles.columns
     rows.add(outcome=cells.text(rows.cell("outcome")))
     outcome = F.col("outcome")
 
@@ -191,9 +194,10 @@ def _lead_by_points(rows: Rows) -> None:
 
 
 def _pairs(rows: Rows) -> None:
-    one, other = (rows.cell(role) for role in rows.layout.shape[:2])
+    one, other = (rows.cell(role) for role in rows.roles.shape[:2])
     read = _id_reader(one.kind, other.kind)
     rows.add(one=read(one), other=read(other))
+    rows.listed = F.array("one", "other")
     rows.check(
         (
             rows.is_absent(F.col("one").cast("string")) | rows.is_absent(F.col("other").cast("string")),
@@ -203,10 +207,10 @@ def _pairs(rows: Rows) -> None:
         (F.expr("one IS NULL OR other IS NULL"), "missing_item", None),
         (F.expr("one = other"), "one_item", None),
     )
-    if "winner" in rows.layout.shape:
-        rows.add_strict_order(F.array("one", "other"))
+    if "winner" in rows.roles.shape:
+        rows.add_strict_order(rows.listed)
         return
-    (_lead_by_outcome if "outcome" in rows.layout.shape else _lead_by_points)(rows)
+    (_lead_by_outcome if "outcome" in rows.roles.shape else _lead_by_points)(rows)
     rows.add(
         items=F.expr("if(lead < 0, array(other, one), array(one, other))"),
         places=F.expr("if(lead = 0, array(0D, 0D), NULL)"),

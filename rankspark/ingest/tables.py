@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 
 from rankspark.errors import InputError
 from rankspark.ingest.cells import Cell, text
-from rankspark.ingest.columns import Layout, find_layout, plain
+from rankspark.ingest.columns import Roles, find_roles, plain
 from rankspark.ingest.delimited import Delimited
 from rankspark.ingest.files import LogFile
 from rankspark.ingest.joined import find_joined
@@ -73,9 +73,9 @@ class FileReader:
         return decoder.decode(content).removeprefix("\ufeff"), len(content) < length
 
     def _dialect(self, file: LogFile) -> Dialect | None:
-        def layout_of(names: Sequence[str]) -> Layout:
+        def roles_of(names: Sequence[str]) -> Roles:
             own = set(map(plain, names))
-            return find_layout(
+            return find_roles(
                 [*names, *(key for key in file.partitions if plain(key) not in own)], self.settings
             )
 
@@ -92,10 +92,10 @@ class FileReader:
                 whole_lines = head if is_whole else head.rpartition("\n")[0] or head
                 is_tsv = self.settings.format == "tsv" or ".tsv" in file.path.rpartition("/")[2].lower()
                 return Delimited.sniff(
-                    whole_lines, self.settings.delimiter, layout_of, "\t" if is_tsv else ","
+                    whole_lines, self.settings.delimiter, roles_of, "\t" if is_tsv else ","
                 )
             if file.format == "json":
-                return Json.sniff(head, is_whole, layout_of)
+                return Json.sniff(head, is_whole, roles_of)
             while (dialect := PrefLib.sniff(head, is_whole)) is None:
                 head, is_whole = self._head(file, length := length * 8)
             return dialect

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from rankspark.blocks.census import Census
 from rankspark.errors import InputError
-from rankspark.ingest.reasons import REFUSED, REJECTED, SKIPPED
 from rankspark.job.journal import Journal
-from rankspark.job.log import Log
+from rankspark.job.reading import Log
 from rankspark.limits import MAX_ITEMS
+from rankspark.reasons import REFUSED, REJECTED, SKIPPED
 from rankspark.settings.ranking import LogSettings
 from rankspark.storage import local_path, path_of
 
@@ -22,7 +22,7 @@ def by_reason(census: Census, reasons: Mapping[str, object]) -> dict[str, int]:
 
 
 def check_rows(log: Log, settings: LogSettings, journal: Journal) -> None:
-    census, rows = log.census, log.census.totals["rows"]
+    census, rows = log.census, log.census.totals.rows
     for refusal in by_reason(census, REFUSED):
         raise InputError(REFUSED[refusal])
     if census.tables and len(census.items) > MAX_ITEMS:
@@ -31,7 +31,7 @@ def check_rows(log: Log, settings: LogSettings, journal: Journal) -> None:
         )
 
     faults, skips = by_reason(census, REJECTED), by_reason(census, SKIPPED)
-    rejected, repaired = sum(faults.values()), census.totals["repaired"]
+    rejected, repaired = sum(faults.values()), census.totals.repaired
     causes = [_cause(census, reason) for reason in list(faults)[:_CAUSES_SHOWN]]
     filled = rows - skips.get("empty_row", 0)  # blank lines must not dilute the share
     if rejected > settings.max_rejected * filled or (rejected and not census.tables):
@@ -54,7 +54,7 @@ def _cause(census: Census, reason: str) -> str:
     labels = shlex.quote(",".join(_as_label(value) for value, _ in values) or "VALUE")
     source = path_of(census.sources[reason]) if reason in census.sources else ""
     where = f"{local_path(source) or source}: " if source else ""
-    counted = f"{census.reasons[reason]:,} of {census.totals['rows']:,} rows"
+    counted = f"{census.reasons[reason]:,} of {census.totals.rows:,} rows"
     return f"{where}{counted} {fault}{': ' if blamed else ''}{blamed}.\n{advice.replace('{values}', labels)}"
 
 

@@ -22,7 +22,7 @@ def cautions(fit: Fit, solution: Solution, settings: RankSettings, anchors: Ints
     items = fit.items
     yield from _unlinked(items, fit.components)
     yield from _lookalikes(items)
-    if settings.method == "rank-centrality" and settings.breaking == "circular":
+    if fit.uses_circles:
         yield from _costly_circle(fit)
     if solution.flattened_share > _FLATTENED_SHARE:
         yield (
@@ -35,7 +35,7 @@ def cautions(fit: Fit, solution: Solution, settings: RankSettings, anchors: Ints
             f"--anchor {settings.anchor!r} is missing from {len(lacking):,} of {len(items.groups):,} groups, "
             f"such as {items.group_name(lacking[0])}. Their scores stay centred."
         )
-    if not np.any(items.counted("observations") >= settings.min_observations):
+    if not np.any(items.observations >= settings.min_observations):
         yield f"The board is empty: no item reaches --min-observations {settings.min_observations}."
 
 
@@ -71,12 +71,9 @@ def _lookalikes(items: Items) -> Iterator[str]:
 
 def _costly_circle(fit: Fit) -> Iterator[str]:
     totals = fit.log.census.totals
-    if totals["circled_alike"] > totals["observations"] / 2:
+    if totals.circled_alike > totals.observations / 2:
         cause = "the same few sets of items come up again and again, so most pairs are never used"
-    elif (
-        totals["circled"] > totals["observations"] / 2
-        and np.median(fit.items.counted("observations")) < _THIN_MEDIAN
-    ):
+    elif totals.circled > totals.observations / 2 and np.median(fit.items.observations) < _THIN_MEDIAN:
         cause = f"most items are in fewer than {_THIN_MEDIAN} observations"
     else:
         return

@@ -18,10 +18,12 @@ from pyspark.sql import functions as F
 from rankspark.blocks.chunks import from_bytes
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import spooled
+from rankspark.fields import optional_fields
 from rankspark.ingest.files import LogFile
-from rankspark.ingest.observations import CLOCK_SLACK, Observations
+from rankspark.ingest.observations import Observations
+from rankspark.ingest.optional import CLOCK_SLACK
 from rankspark.job.failures import SPARK_FAILURES
-from rankspark.job.log import Chunks, Counted, Log, census_of, survey, union
+from rankspark.job.reading import Chunks, Counted, Log, census_of, survey, union
 from rankspark.job.sources import FileSource, Packing, empty_files
 from rankspark.job.state import (
     STATE_VERSION,
@@ -77,7 +79,13 @@ class IncrementalSource(FileSource):
             return self._extend(None, files, packing, store)
 
     def _signature(self, packing: Packing) -> dict[str, Any]:
-        names = {*LogSettings.model_fields, "format", "delimiter", "encoding"} - _APPLIED_LATER
+        names = {
+            *LogSettings.model_fields,
+            *optional_fields(),
+            "format",
+            "delimiter",
+            "encoding",
+        } - _APPLIED_LATER
         shaping = self.settings.model_dump(mode="json", include=names)
         return shaping | {"method": packing.pairs, "intervals": packing.circles}
 

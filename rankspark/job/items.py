@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +10,9 @@ import pyarrow.compute as pc
 
 from rankspark.blocks.chunks import group_keys, item_keys
 from rankspark.errors import SettingsError
-from rankspark.job.log import Log
+from rankspark.job.reading import Log
 from rankspark.numerics.graph import Partition
-from rankspark.numerics.sweeps import Ints
+from rankspark.numerics.sweeps import Floats, Ints
 
 _SUGGESTED_FROM = 20_000
 
@@ -47,8 +46,20 @@ class Items:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def counted(self, name: str) -> Any:
-        return self.census[name].to_numpy()
+    @property
+    def observations(self) -> Floats:
+        """Times --count."""
+        return self.census["observations"].to_numpy()
+
+    @property
+    def appearances(self) -> Ints:
+        """The rows of the chunks that hold each item."""
+        return self.census["appearances"].to_numpy().astype(np.int64)
+
+    @property
+    def wins(self) -> Floats:
+        """In the pairs that breaking keeps."""
+        return self.census["wins"].to_numpy()
 
     def named(self, numbers: Sequence[int] | Ints, most: int = 5) -> str:
         names = ", ".join(repr(name) for name in self.ids.take(numbers[:most]).to_pylist())

@@ -11,19 +11,20 @@ from pyspark.sql import SparkSession
 from rankspark import __version__
 from rankspark.errors import SettingsError
 from rankspark.ingest.columns import plain
-from rankspark.ingest.reasons import REJECTED, SKIPPED
 from rankspark.job import scores
 from rankspark.job.accounting import by_reason, check_rows
 from rankspark.job.cautions import cautions
 from rankspark.job.failures import SPARK_FAILURES, explained
-from rankspark.job.fit import Fit
+from rankspark.job.fit import Fit, Fitted
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
+from rankspark.job.publisher import Publisher
 from rankspark.job.sources import Packing, Source
-from rankspark.numerics.solver import Solution
+from rankspark.numerics import compiled
+from rankspark.numerics.methods import METHODS
 from rankspark.period import as_datetime
-from rankspark.publish.publisher import Publisher
 from rankspark.publish.store import run_id
+from rankspark.reasons import REJECTED, SKIPPED
 from rankspark.run import FORMAT_VERSION, Run
 from rankspark.settings.ranking import RankSettings
 
@@ -35,11 +36,15 @@ def run_job(
 ) -> tuple[Run, pa.Table]:
     if taken := [name for name in settings.group_by if plain(name) in scores.COLUMNS]:
         raise SettingsError(f"--group-by {taken[0]} has the name of a column of the board. Rename it.")
-    pairs = settings.method == "rank-centrality"
+    method = METHODS[settings.method]
+    if method.is_exact or settings.intervals:
+        compiled.load_in_background()
     with ExitStack() as cleanup:
         publisher = Publisher.at(spark, settings, journal) if settings.output else None
         with journal.stage("read"), explained(settings):
-            packing = Packing(journal, cleanup, pairs=pairs, circles=pairs and settings.intervals)
+            packing = Packing(
+                journal, cleanup, pairs=method.reads_pairs, circles=method.reads_pairs and settings.intervals
+            )
             log = source.read(packing, publisher.store if publisher else None)
             check_rows(log, settings, journal)
             items = Items.of(log)
@@ -49,7 +54,7 @@ def run_job(
         try:
             with journal.stage("blocks"):
                 weighted = log.decayed(settings.half_life, settings.as_of)
-                fit = Fit(weighted, items, settings.method, settings, cleanup)
+                fit = Fit(weighted, items, method, settings, cleanup)
         except SPARK_FAILURES:  # stored chunks are first opened here
             if not source.distrust_state():
                 raise
@@ -58,16 +63,17 @@ def run_job(
             return run_job(spark, source, settings, journal)
         with journal.stage("solve"):
             start = previous.scores if previous and source.is_incremental else None
-            solution = fit.solve(settings.prior, journal, start)
+            fitted = fit.solve(settings.prior, journal, start)
+        solution, interval_passes = fitted.solution, 0
         for caution in cautions(fit, solution, settings, anchors):
             journal.warn(caution)
 
-        ranked = items.counted("observations") >= settings.min_observations
+        ranked = items.observations >= settings.min_observations
         columns = scores.score_columns(items, items.groups.centred(solution.scores), anchors, fit.components)
         if settings.intervals:
             with journal.stage("intervals"):
                 top_k = len(items) if settings.top_k == "all" else min(settings.top_k, len(items))
-                errors = fit.errors(settings.prior, solution, ranked, top_k, anchors)
+                errors, interval_passes = fit.errors(fitted, ranked, top_k, anchors)
                 columns |= scores.interval_columns(
                     columns["score"], errors, items.groups, ranked, top_k, settings.confidence
                 )
@@ -80,15 +86,15 @@ def run_job(
         with journal.stage("board"):
             rows = scores.ranked_table(items, columns, ranked)
 
-        run = _record(fit, solution, settings, journal)
+        run = _record(fit, fitted, interval_passes, settings, journal)
         if publisher:
             run = replace(run, previous_run=previous.run if previous else None)
             run = publisher.publish(run, rows, log, source.save_state)
     return run, rows
 
 
-def _record(fit: Fit, solution: Solution, settings: RankSettings, journal: Journal) -> Run:
-    census, totals = fit.log.census, fit.log.census.totals
+def _record(fit: Fit, fitted: Fitted, interval_passes: int, settings: RankSettings, journal: Journal) -> Run:
+    census, totals, solution = fit.log.census, fit.log.census.totals, fitted.solution
     rejected, skipped = by_reason(census, REJECTED), by_reason(census, SKIPPED)
     recorded: dict[str, Any] = settings.model_dump(mode="json")
     if "spark_conf" in recorded:  # storage keys are passed as Spark properties
@@ -103,22 +109,22 @@ def _record(fit: Fit, solution: Solution, settings: RankSettings, journal: Journ
         group_columns=list(fit.items.group_values),
         groups=len(fit.items.groups),
         items=len(fit.items),
-        observations=totals["observations"],
-        mean_size=totals["counted_entries"] / totals["observations"],
-        choices=totals["choices"],
-        rows=totals["rows"],
-        used=totals["rows"] - census.reasons.total(),
+        observations=totals.observations,
+        mean_size=totals.counted_entries / totals.observations,
+        choices=totals.choices,
+        rows=totals.rows,
+        used=totals.rows - census.reasons.total(),
         rejected=sum(rejected.values()),
         skipped=sum(skipped.values()),
-        repaired=totals["repaired"],
+        repaired=totals.repaired,
         rejected_by_reason=rejected,
         skipped_by_reason=skipped,
-        outside_period=totals["outside"],
+        outside_period=totals.outside,
         oldest=as_datetime(census.oldest).isoformat() if settings.time else None,
         newest=as_datetime(census.newest).isoformat() if settings.time else None,
         components=len(fit.components),
-        passes=fit.blocks.passes,
-        interval_passes=fit.interval_passes,
+        passes=fitted.passes,
+        interval_passes=interval_passes,
         residual=solution.error,
         convergence=journal.convergence,
         spectral_gap=solution.spectral_gap,

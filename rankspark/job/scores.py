@@ -35,14 +35,14 @@ def score_columns(items: Items, centred: Floats, anchors: Ints, components: Part
     groups = items.groups
     origins = np.zeros(len(groups))
     origins[groups.labels[anchors]] = centred[anchors]
-    worths = np.exp(centred - groups.spread(centred[groups.largest(centred)]))
+    worths = np.exp(centred - groups.per_item(centred[groups.largest(centred)]))
     their_groups = np.empty(len(components), np.intp)
     their_groups[components.labels] = groups.labels
     return {
         "item": items.ids,
-        "score": centred - groups.spread(origins),
-        "worth": worths / groups.spread(groups.sums(worths)),
-        "observations": items.counted("observations").astype(np.int64),
+        "score": centred - groups.per_item(origins),
+        "worth": worths / groups.per_item(groups.sums(worths)),
+        "observations": items.observations.astype(np.int64),
         "component": places_within(Partition(their_groups), -components.sizes.astype(float))[
             components.labels
         ],

@@ -9,10 +9,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from rankspark.errors import InputError
 from rankspark.ingest.files import LogFile, list_files, within
-from rankspark.ingest.observations import CLOCK_SLACK, Observations, observations_of
+from rankspark.ingest.observations import Observations, observations_of
+from rankspark.ingest.optional import CLOCK_SLACK
 from rankspark.ingest.tables import FileReader, stacked
 from rankspark.job.journal import Journal
-from rankspark.job.log import Chunks, Log, packed, survey
+from rankspark.job.reading import Chunks, Log, packed, survey
 from rankspark.period import Period
 from rankspark.publish.store import Store
 from rankspark.settings.base import DAY

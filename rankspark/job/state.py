@@ -10,15 +10,15 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 from pyspark.sql import SparkSession
 
-from rankspark.blocks.census import Census
+from rankspark.blocks.census import Census, Totals
 from rankspark.blocks.chunks import SCHEMA, from_bytes, to_bytes
-from rankspark.job.log import Counted
+from rankspark.job.reading import Counted
 from rankspark.publish.store import Store
 from rankspark.storage import for_spark, with_scheme
 
 STATE_VERSION = 1
 _CENSUS = "_census.arrow"  # the underscore hides it from Spark's reader
-# A reader holds a file's cells in memory at once, and they are too dense to compress.
+# A reader holds a file's blobs in memory at once, and they are too dense to compress.
 _PARQUET = {
     "maxRecordsPerFile": "1",
     "compression": "none",
@@ -78,6 +78,7 @@ def write_segment(store: Store, run: str, counted: Counted) -> Segment:
     folder, census = store.segment_path(run), counted.census()
     counted.frame.write.options(**_PARQUET).parquet(with_scheme(folder))
     summary = {field.name: getattr(census, field.name) for field in fields(census) if field.name != "tables"}
+    summary["totals"] = asdict(census.totals)
     items = census.items if census.tables else pa.table({})
     content = to_bytes(items.replace_schema_metadata({"summary": json.dumps(summary)})).to_pybytes()
     store.storage.write(f"{folder}/{_CENSUS}", content)
@@ -96,6 +97,7 @@ def read_segment(spark: SparkSession, store: Store, segment: Segment) -> Counted
         items = from_bytes(content)
         summary = json.loads(items.schema.metadata[b"summary"])
         summary["examples"] = {reason: Counter(values) for reason, values in summary["examples"].items()}
+        summary |= {"totals": Totals(**summary["totals"]), "reasons": Counter(summary["reasons"])}
         return Census(**summary, tables=[items.replace_schema_metadata()] if len(items) else [])
 
     return Counted(spark.read.schema(SCHEMA).parquet(for_spark(folder)), segment.versions, census)

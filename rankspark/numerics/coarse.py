@@ -1,12 +1,11 @@
-"""The equations summed over clusters of items: small enough to solve directly on the driver.
+"""The equations summed over aggregates of items: small enough to solve directly on the driver.
 
 Updating each item from its own neighbours moves information one link per pass, which is hopeless on ladders
-and loosely linked leagues. A Newton step over clusters moves whole regions at once.
+and loosely linked leagues. A Newton step over aggregates moves whole regions at once.
 """
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,17 +13,17 @@ from scipy.sparse.linalg import splu
 
 from rankspark.numerics.graph import Partition, read_spans
 from rankspark.numerics.models import Model
-from rankspark.numerics.sweeps import Floats, Ints, Sum
+from rankspark.numerics.sweeps import Block, Floats, Ints, Kernel, Sum
 
 _RIDGE = 1e-14
 _TINY = 1e-300
 
 
-def _between_clusters(
-    block: Any, worths: Floats, labels: Ints, *, size: int, count: int
+def _between_aggregates(
+    block: Block, scores: Floats, labels: Ints, *, links: Kernel, size: int, count: int
 ) -> Iterator[sparse.csr_array]:
     known = read_spans(block, labels, size)
-    for first, second, strengths in block.links(worths):
+    for first, second, strengths in links(block, scores):
         first, second = known[first], known[second]
         strengths = strengths * (first != second)
         if count**2 <= len(strengths):  # counting is quicker than sorting
@@ -41,7 +40,9 @@ class _Factors:
     def __init__(self, links: sparse.csr_array, extra: Floats) -> None:
         self._diagonal = (links.sum(axis=1) + extra) * (1 + _RIDGE) + _TINY
         scaled = sparse.eye_array(len(extra)) - sparse.diags_array(1 / self._diagonal) @ links
-        self._lu = splu(scaled.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0)
+        self._lu = splu(
+            scaled.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
+        )
 
     def solve(self, forces: Floats, transposed: bool = False) -> Floats:
         diagonal = self._diagonal.reshape(-1, *[1] * (forces.ndim - 1))
@@ -49,22 +50,22 @@ class _Factors:
 
 
 class Coarse:
-    """The Jacobian over clusters at given scores. Building it takes one pass."""
+    """The Jacobian over aggregates at given scores. Building it takes one pass."""
 
     def __init__(
-        self, model: Model, scores: Floats, mass: Floats, clusters: Partition, components: Partition
+        self, model: Model, scores: Floats, mass: Floats, aggregates: Partition, components: Partition
     ) -> None:
-        self.scores, self.clusters = scores, clusters
-        kernel = partial(_between_clusters, size=model.size, count=len(clusters))
-        self._links = model.blocks.sweep(kernel, Sum(), np.exp(scores), clusters.labels)
-        self._mass = clusters.sums(mass)
-        self._prior = clusters.sums(model.prior_stiffness(scores))
-        owners = np.empty(len(clusters), np.intp)
-        owners[clusters.labels] = components.labels
+        self.scores, self.aggregates = scores, aggregates
+        kernel = partial(_between_aggregates, links=model.links, size=model.size, count=len(aggregates))
+        self._links = model.blocks.sweep(kernel, Sum(), scores, aggregates.labels)
+        self._mass = aggregates.sums(mass)
+        self._prior = aggregates.sums(model.tethers(scores))
+        owners = np.empty(len(aggregates), np.intp)
+        owners[aggregates.labels] = components.labels
         self._components = Partition(owners)
-        # Without a prior a component's level is free, so its heaviest cluster is held in place.
+        # Without a prior a component's level is free, so its heaviest aggregate is held in place.
         self._tether = self._prior.copy()
-        if not model.prior:
+        if not model.has_prior:
             heaviest = self._components.largest(self._mass)
             self._tether[heaviest] = self._mass[heaviest]
 
@@ -73,29 +74,29 @@ class Coarse:
         return _Factors(self._links, self._tether)
 
     def step(self, imbalance: Floats, mass: Floats, longest: float | None = None) -> Floats:
-        """Replace the part of `imbalance` that is constant on clusters by a Newton step.
+        """Replace the part of `imbalance` that is constant on aggregates by a Newton step.
 
         Adding |force| / longest to the diagonal bounds that step by `longest`, by the maximum principle.
         """
-        mean = self.clusters.sums(imbalance * mass) / self.clusters.sums(mass)
+        mean = self.aggregates.sums(imbalance * mass) / self.aggregates.sums(mass)
         # At the right level a component's forces cancel. A small prior would magnify what rounding leaves.
         parts = self._components
-        forces = (mean - parts.spread(parts.sums(mean * self._mass) / parts.sums(self._mass))) * self._mass
+        forces = (mean - parts.per_item(parts.sums(mean * self._mass) / parts.sums(self._mass))) * self._mass
         factors = self._factors
         if longest is not None:
             factors = _Factors(self._links, self._tether + np.abs(forces) / longest)
-        return imbalance + (factors.solve(forces) - mean)[self.clusters.labels]
+        return imbalance + (factors.solve(forces) - mean)[self.aggregates.labels]
 
     def strain(self, step: Floats) -> float:
-        """The most that a step changes the gap between two linked clusters."""
-        moved, edges = self.clusters.sums(step) / self.clusters.sizes, self._links.tocoo()
+        """The most that a step changes the gap between two linked aggregates."""
+        moved, edges = self.aggregates.sums(step) / self.aggregates.sizes, self._links.tocoo()
         return float(np.abs(moved[edges.row] - moved[edges.col]).max(initial=0))
 
     def solve_transposed(self, forces: Floats, diagonal: Floats) -> Floats:
         """An approximate solution of Jᵀ x = forces, for each column."""
-        summed = self.clusters.sums(forces)
-        correction = self._factors.solve(summed, True) - summed / self.clusters.sums(diagonal)[:, None]
-        return forces / diagonal[:, None] + correction[self.clusters.labels]
+        summed = self.aggregates.sums(forces)
+        correction = self._factors.solve(summed, True) - summed / self.aggregates.sums(diagonal)[:, None]
+        return forces / diagonal[:, None] + correction[self.aggregates.labels]
 
     def slowest_directions(self) -> tuple[Floats, Floats]:
         """For each component: the spectral gap, and the prior's stiffness over the data's along that mode."""
@@ -104,8 +105,8 @@ class Coarse:
         mode = np.random.default_rng(0).standard_normal(len(self._mass))
         for _ in range(12):  # inverse iteration
             mode = factors.solve(self._mass * mode)
-            mode -= parts.spread(parts.sums(self._mass * mode) / parts.sums(self._mass))
-            mode /= parts.spread(np.sqrt(parts.sums(self._mass * mode**2)) + _TINY)
+            mode -= parts.per_item(parts.sums(self._mass * mode) / parts.sums(self._mass))
+            mode /= parts.per_item(np.sqrt(parts.sums(self._mass * mode**2)) + _TINY)
         edges = links.tocoo()
         strain = edges.data * (mode[edges.row] - mode[edges.col]) ** 2 / 2
         gaps = np.where(parts.sizes > 1, np.bincount(parts.labels[edges.row], strain, len(parts)), 1.0)

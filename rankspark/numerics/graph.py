@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from rankspark.numerics.sweeps import Blocks, Floats, Ints, Piece, VectorTotal
+from rankspark.numerics.sweeps import Block, Blocks, Floats, Ints, Piece, VectorTotal
 
 _SAMPLED_ARCS = 3
 _MANY_ITEMS = 200_000
@@ -40,18 +40,18 @@ class Partition:
             return np.asarray(np.bincount(self.labels, values, len(self)), np.float64)
         return self._indicator @ values
 
-    def spread(self, values: Any) -> Any:
+    def per_item(self, values: Any) -> Any:
         """Each part's value for each of its items, as far as broadcasting needs it."""
         return values if len(self) == 1 else values[self.labels]
 
     def centred(self, values: Floats) -> Floats:
-        return values - self.spread(self.sums(values) / self.sizes)
+        return values - self.per_item(self.sums(values) / self.sizes)
 
     def largest(self, values: Any) -> Ints:
         """The item with the largest value in each part."""
         peaks = np.full(len(self), -np.inf)
         np.maximum.at(peaks, self.labels, values.astype(np.float64))
-        holders = np.flatnonzero(values == self.spread(peaks))[::-1]
+        holders = np.flatnonzero(values == self.per_item(peaks))[::-1]
         found = np.empty(len(self), np.intp)
         found[self.labels[holders]] = holders
         return found
@@ -69,7 +69,7 @@ def joined(size: int, first: Ints, second: Ints, connection: str = "weak") -> In
     return connected_components(graph.tocsr(), connection=connection)[1]
 
 
-def read_spans(block: Any, vector: Any, size: int) -> Any:
+def read_spans(block: Block, vector: Any, size: int) -> Any:
     """The rows of a vector that a block touches, in their own places; the rest are zero."""
     read = np.zeros(size, vector[block.spans[0]].dtype)
     for span in block.spans:
@@ -86,7 +86,7 @@ def _compacted(first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
     return nodes, first, second
 
 
-def _leaders(block: Any, labels: Ints | None, *, size: int) -> Iterator[Piece]:
+def _leaders(block: Block, labels: Ints | None, *, size: int) -> Iterator[Piece]:
     """For each part, the highest part that this block connects it to."""
     first, second = block.arcs()
     if not len(first):
@@ -107,7 +107,7 @@ def _leaders(block: Any, labels: Ints | None, *, size: int) -> Iterator[Piece]:
     yield parts[moved], leaders[moved]
 
 
-def _neighbours(block: Any, *, size: int) -> Iterator[Piece]:
+def _neighbours(block: Block, *, size: int) -> Iterator[Piece]:
     """For each item, one that it beat; `size` rows further on, one that beat it. Both count from one."""
     winners, losers = block.arcs()
     for offset, items, others in ((0, winners, losers), (size, losers, winners)) if len(winners) else ():
@@ -141,7 +141,7 @@ def components(blocks: Blocks, groups: Partition) -> Partition:
     return Partition(np.arange(size) if found is None else found)
 
 
-def _sample_arcs(block: Any, labels: Ints, *, size: int, parts: int, seed: int) -> Iterator[Piece]:
+def _sample_arcs(block: Block, labels: Ints, *, size: int, parts: int, seed: int) -> Iterator[Piece]:
     """For each part, a few parts that it beat and a few that beat it, numbered from one."""
     known = read_spans(block, labels, size)
     winners, losers = (known[end] for end in block.arcs())
@@ -164,7 +164,9 @@ def one_sided_set(blocks: Blocks, groups: Partition) -> tuple[Ints, bool] | None
     sets = Partition(np.arange(size, dtype=np.int32))
     while len(sets) > len(groups):
         sample = blocks.sweep(
-            partial(_sample_arcs, size=size, parts=len(sets), seed=blocks.passes),
+            partial(
+                _sample_arcs, size=size, parts=len(sets), seed=len(sets)
+            ),  # fewer each time, so it is new
             VectorTotal(len(sets), 2, _SAMPLED_ARCS, combine=np.maximum, dtype=np.int32),
             sets.labels,
         )

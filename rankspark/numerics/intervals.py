@@ -40,7 +40,7 @@ def rank_intervals(
 ) -> tuple[Ints, Ints]:
     """The best and worst rank of each ranked item, if all scores lie in their Bonferroni intervals."""
     rivals = np.maximum(groups.sums(ranked.astype(float)), 1)
-    margins = errors * groups.spread(-ndtri((1 - confidence) / (2 * rivals)))
+    margins = errors * groups.per_item(-ndtri((1 - confidence) / (2 * rivals)))
     labels = np.where(ranked, groups.labels, -1)
     # Complex numbers sort by their real part first: here, the group.
     lows, highs = labels + 1j * (scores - margins), labels + 1j * (scores + margins)
@@ -57,8 +57,8 @@ def _contenders(
 ) -> Flags:
     """The top K, and as many of the items closest to it as can be afforded."""
     places = places_within(groups, np.where(ranked, -scores, np.inf))
-    last_in = places == groups.spread(np.minimum(top_k, groups.sizes) - 1)
-    boundary = groups.spread(groups.sums(scores * last_in))
+    last_in = places == groups.per_item(np.minimum(top_k, groups.sizes) - 1)
+    boundary = groups.per_item(groups.sums(scores * last_in))
     shortfall = np.where(ranked, (boundary - scores) / rough, np.inf)
     affordable = _EXACT_WORK // (entries + 20 * len(scores))
     budget = min(max(2 * top_k, affordable), _MOST_EXACT)
@@ -72,9 +72,9 @@ def _fitted_excess(excess: Floats, sentinels: Flags, places: Ints, groups: Parti
     """
 
     def mean(values: Floats) -> Floats:
-        return groups.spread(groups.sums(values * sentinels) / groups.sums(sentinels.astype(float)))
+        return groups.per_item(groups.sums(values * sentinels) / groups.sums(sentinels.astype(float)))
 
-    remoteness = ((places + 0.5) / groups.spread(groups.sizes) - 0.5) ** 2
+    remoteness = ((places + 0.5) / groups.per_item(groups.sizes) - 0.5) ** 2
     remoteness -= mean(remoteness)
     slope = np.maximum(mean(remoteness * excess), 0) / (mean(remoteness**2) + 1e-12)
     return np.maximum(mean(excess) + slope * remoteness, 0)
@@ -95,7 +95,10 @@ def standard_errors(
     `appearances` counts each item's observations; `anchors` holds at most one item for each group.
     """
     scores, own = sandwich.solution.scores, sandwich.own_variances
-    places, spacing = places_within(groups, -scores), groups.spread(np.maximum(groups.sizes // _SENTINELS, 1))
+    places, spacing = (
+        places_within(groups, -scores),
+        groups.per_item(np.maximum(groups.sizes // _SENTINELS, 1)),
+    )
     sentinels = places % spacing == spacing // 2
     exact = sentinels | _contenders(scores, np.sqrt(own), groups, ranked, top_k, int(appearances.sum()))
     exact[anchors] = True
@@ -104,16 +107,16 @@ def standard_errors(
     anchor_effect, anchor_variance = np.zeros((len(own), 1)), np.zeros(len(groups))
     if len(anchors):
         influence = sandwich.influences(_contrasts(anchors, np.zeros_like(anchors), groups))
-        anchor_effect = sandwich.variance_times(influence)
+        anchor_effect = sandwich.variance.times(influence)
         anchor_variance = groups.sums((influence * anchor_effect)[:, 0])
 
     pending = exact.copy()
     local = np.flatnonzero(
         exact & (appearances <= _LOCAL_APPEARANCES) & (groups.sizes >= _LOCAL_FROM)[groups.labels]
     )
-    if len(local) and all_pairs_listable and (sandwich.solution.spectral_gap or 0) > 0.2:
+    if len(local) and all_pairs_listable and sandwich.solution.mixes_well:
         influences, accurate = sandwich.local_influences(local, groups)
-        variances[local] = sandwich.local_variances(influences)
+        variances[local] = sandwich.variance.energies(influences)
         with_anchor[local] = anchor_effect[:, 0] @ influences
         pending[local[accurate]] = False
 
@@ -123,12 +126,12 @@ def standard_errors(
     for first in range(0, columns[pending].max(initial=-1) + 1, width):
         batch = np.flatnonzero(pending & (columns >= first) & (columns < first + width))
         influences = sandwich.influences(_contrasts(batch, columns[batch] - first, groups))
-        cells = groups.labels[batch], columns[batch] - first
-        variances[batch] = groups.sums(influences * sandwich.variance_times(influences))[cells]
-        with_anchor[batch] = groups.sums(influences * anchor_effect)[cells]
+        own_sums = groups.labels[batch], columns[batch] - first
+        variances[batch] = groups.sums(influences * sandwich.variance.times(influences))[own_sums]
+        with_anchor[batch] = groups.sums(influences * anchor_effect)[own_sums]
 
     variances = np.where(exact, variances, own + _fitted_excess(variances - own, sentinels, places, groups))
-    anchored = variances - 2 * with_anchor + groups.spread(anchor_variance)
+    anchored = variances - 2 * with_anchor + groups.per_item(anchor_variance)
     anchored[anchors] = 0
     return Errors(np.sqrt(np.maximum(variances, 0)), np.sqrt(np.maximum(anchored, 0)), exact)
 

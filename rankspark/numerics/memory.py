@@ -1,36 +1,35 @@
 """The job's estimators on rankings that fit in memory, for simulations that need thousands of fits."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
+from rankspark.fields import CIRCLE
 from rankspark.numerics.graph import Partition, components
 from rankspark.numerics.intervals import Errors, standard_errors
-from rankspark.numerics.models import MaximumLikelihood, Model, RankCentrality, counting_scores
+from rankspark.numerics.methods import METHODS, MethodName, counting_scores
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.sandwich import Sandwich
 from rankspark.numerics.slabs import Slab
 from rankspark.numerics.solver import Solution, solve
 from rankspark.numerics.stages import ALL_PAIRS_SIZE
-from rankspark.numerics.sweeps import Floats, Ints, LocalBlocks
-from rankspark.numerics.variance import Spread
+from rankspark.numerics.sweeps import Floats, Ints, LocalBlocks, PassBudget
 
-Method = Literal["rank-centrality", "mle", "counting"]
+_MOST_PASSES = 1000
 
 
 def _seated(rankings: Ints) -> Slab:
-    """One circle for each set, as in the job, though from another hash."""
+    """One circle for each set, from another hash than the job's. A test holds the two to the same law."""
     keys = np.random.default_rng(0).integers(1 << 63, size=int(rankings.max()) + 1, dtype=np.uint64)[rankings]
     mixed = (keys ^ keys.sum(axis=1, keepdims=True)) * np.uint64(0x9E3779B97F4A7C15)
-    return replace(Slab.of(rankings), seats=np.argsort(mixed, axis=1).T)
+    return replace(Slab.of(rankings), carried={CIRCLE: np.argsort(mixed, axis=1).T})
 
 
-def _neighbour_counts(rankings: Ints, items: int) -> PairBlock:
+def neighbour_counts(rankings: Ints, items: int) -> PairBlock:
     slab = _seated(rankings)
-    assert slab.seats is not None
-    seats, nexts = (ends[: 1 if slab.size == 2 else None] for ends in (slab.seats, np.roll(slab.seats, 1, 0)))
+    circle = slab.carried[CIRCLE]
+    seats, nexts = (ends[: 1 if slab.size == 2 else None] for ends in (circle, np.roll(circle, 1, 0)))
     winners, losers = (
         np.take_along_axis(slab.items, pick(seats, nexts), axis=0).ravel()
         for pick in (np.minimum, np.maximum)
@@ -44,23 +43,24 @@ class MemoryFit:
 
     rankings: Ints
     items: int
-    method: Method = "rank-centrality"
+    method: MethodName = "rank-centrality"
     prior: float = 0.5
     tolerance: float = 1e-6
 
     def __post_init__(self) -> None:
         self._everyone = Partition.whole(self.items)
-        if self.method == "rank-centrality":
-            self.blocks = LocalBlocks([_neighbour_counts(self.rankings, self.items)])
+        method = METHODS[self.method]
+        if method.reads_pairs:
+            self.blocks = LocalBlocks([neighbour_counts(self.rankings, self.items)])
         else:
             self.blocks = LocalBlocks([RankingBlock.of([Slab.of(self.rankings)])])
-        if self.method == "counting":
+        if method.model is None:
             self.solution = Solution(counting_scores(self.blocks, self.items, self.prior))
             return
-        model = MaximumLikelihood if self.method == "mle" else RankCentrality
-        self._model: Model = model(self.blocks, self.items, self.prior)
+        budget = PassBudget(self.blocks, _MOST_PASSES)
+        self._model = method.model.of(self.blocks, self.items, self.prior, "circular")
         self._components = components(self.blocks, self._everyone)
-        self.solution = solve(self._model, self._components, tolerance=self.tolerance, max_passes=1000)
+        self.solution = solve(self._model, self._components, tolerance=self.tolerance, budget=budget)
 
     @property
     def scores(self) -> Floats:
@@ -68,9 +68,8 @@ class MemoryFit:
 
     def errors(self, top_k: int) -> Errors:
         observations = LocalBlocks([RankingBlock.of([_seated(self.rankings)])])
-        spread = Spread("mle" if self.method == "mle" else "circular")
         return standard_errors(
-            Sandwich(self._model, observations, spread, self.solution, self._components),
+            Sandwich(self._model, observations, self.solution, self._components),
             self._everyone,
             ranked=np.ones(self.items, bool),
             top_k=top_k,

@@ -55,9 +55,9 @@ class PairBlock:
         rows = np.arange(self.winners.start, self.winners.stop, dtype=np.int32)
         return np.repeat(rows, np.diff(self.counts.indptr)), self.counts.indices + self.losers.start
 
-    def links(self, worths: Floats) -> Iterator[Links]:
+    def links(self, scores: Floats) -> Iterator[Links]:
         """The walk's flow from each loser to its winner."""
-        yield *self.arcs(), self.counts.data * worths[self.losers][self.counts.indices]
+        yield *self.arcs(), self.counts.data * np.exp(scores[self.losers])[self.counts.indices]
 
     def losses(self) -> Iterator[Piece]:
         yield self.losers, self.counts.T @ np.ones(self.counts.shape[0])

@@ -1,22 +1,25 @@
 """Whole observations as rectangular arrays, so that a kernel needs no loop over them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from rankspark.fields import Field
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 
-CACHED_ENTRIES = 1 << 15
+CACHED_ENTRIES = 1 << 14
 """A kernel's temporaries for this many entries stay in the processor's cache."""
+_FEW_REPEATS = 0.1
+"""A smaller share of repeated observations does not repay the sort that merges them."""
 
 
 @dataclass(frozen=True)
 class Slab:
     """Observations of one size: a column for each, a row for each finishing position.
 
-    A>B=C>{D,E}, with D and E unranked, has tiers 0 1 1 3 3 and 3 ranked items.
+    A>B=C>{D,E}, with D and E unranked, has tiers 0 1 1 3 3 and 3 ranked items. Integers have 32 bits.
     """
 
     items: Ints
@@ -28,14 +31,15 @@ class Slab:
     """count · weight², for variances"""
     tiers: Ints | None = None
     """The first position that is level with this one; None if no ranked items tie."""
-    seats: Ints | None = None
-    """The positions in their order round the circle."""
+    carried: Mapping[Field, Any] = field(default_factory=dict)
+    """The other fields: shaped as `items` if they are per entry, and otherwise as `weight`."""
 
     @classmethod
     def of(cls, rankings: Ints) -> "Slab":
         """Complete rankings without ties, one in each row."""
         count, size = rankings.shape
-        return cls(np.ascontiguousarray(rankings.T), np.full(count, size - 1), np.ones(count), np.ones(count))
+        items = np.ascontiguousarray(rankings.T, np.int32)
+        return cls(items, np.full(count, size - 1, np.int32), np.ones(count), np.ones(count))
 
     @property
     def size(self) -> int:
@@ -44,14 +48,10 @@ class Slab:
     def __len__(self) -> int:
         return len(self.weight)
 
-    def _arrays(self) -> dict[str, Any]:
-        named = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: array for name, array in named.items() if array is not None}
-
     def __getitem__(self, chosen: slice | Ints) -> "Slab":
         if isinstance(chosen, slice):
-            return Slab(**{name: array[..., chosen] for name, array in self._arrays().items()})
-        return Slab(**{name: array.take(chosen, axis=-1) for name, array in self._arrays().items()})
+            return _array_by_array(lambda array: array[..., chosen], self)
+        return _array_by_array(lambda array: array.take(chosen, axis=-1), self)
 
     def cut(self, entries: int = CACHED_ENTRIES) -> Iterator["Slab"]:
         step = max(1, entries // self.size)
@@ -68,24 +68,38 @@ class Slab:
         next_starts[:-1] = np.where(starts[1:] != starts[:-1], starts[1:], self.size)
         return starts, np.minimum.accumulate(next_starts[::-1])[::-1]
 
+    def flipped(self) -> "Slab":
+        """Pairs with the other side first."""
+        carried = {
+            name: values[::-1] if name.per == "entry" else values for name, values in self.carried.items()
+        }
+        return replace(self, items=self.items[::-1], carried=carried)
+
+    def _identity(self) -> Iterator[Any]:
+        """The rows of numbers that tell two observations apart."""
+        telling = (values for name, values in self.carried.items() if name.tells_apart)
+        for values in (self.items, self.ranked, self.tiers, *telling):
+            if values is not None:
+                yield np.atleast_2d(values)
+
     def fingerprints(self) -> Ints:
-        """A hash of each observation's outcome."""
-        factors = np.random.default_rng(0).integers(1 << 63, size=self.size, dtype=np.uint64) * 2 + 1
-        entries = self.items.astype(np.uint64)
-        if self.tiers is not None:
-            entries |= self.tiers.astype(np.uint64) << 32
-        return factors @ entries + self.ranked.astype(np.uint64)
+        """A hash for each observation, which identical ones share."""
+        random, hashes = np.random.default_rng(0), np.zeros(len(self), np.uint64)
+        for values in self._identity():
+            bits = values.view(f"u{values.itemsize}")
+            if values.itemsize == 8:  # a product carries only upwards, and a float's low bits are often zero
+                bits = bits ^ bits >> 32
+            factors = random.integers(1 << 63, size=len(bits), dtype=np.uint64) * 2 + 1
+            hashes += np.einsum("i,ij->j", factors, bits)
+        return hashes
 
     def merged(self) -> "Slab":
-        """Identical observations as one, with summed weights, unless too few repeat to repay the sort."""
+        """Identical observations as one, with summed weights, unless too few repeat."""
         fingerprints = self.fingerprints()
-        if np.count_nonzero(np.diff(np.sort(fingerprints)) == 0) <= len(self) // 10:
+        if np.count_nonzero(np.diff(np.sort(fingerprints)) == 0) <= _FEW_REPEATS * len(self):
             return self
         ordered = self[np.argsort(fingerprints)]
-        differs = np.diff(ordered.ranked) != 0
-        for outcome in (ordered.items, ordered.tiers):
-            if outcome is not None:
-                differs |= (outcome[:, 1:] != outcome[:, :-1]).any(axis=0)
+        differs = np.any([(rows[:, 1:] != rows[:, :-1]).any(axis=0) for rows in ordered._identity()], axis=0)
         firsts = np.flatnonzero(np.r_[True, differs])
         return replace(
             ordered[firsts],
@@ -94,19 +108,36 @@ class Slab:
         )
 
 
+def _array_by_array(make: Callable[..., Any], *slabs: Slab) -> Slab:
+    """A slab each of whose arrays is made from the like arrays of these slabs."""
+    return Slab(
+        make(*[slab.items for slab in slabs]),
+        make(*[slab.ranked for slab in slabs]),
+        make(*[slab.weight for slab in slabs]),
+        make(*[slab.square_weight for slab in slabs]),
+        None if slabs[0].tiers is None else make(*[slab.tiers for slab in slabs]),
+        {name: make(*[slab.carried[name] for slab in slabs]) for name in slabs[0].carried},
+    )
+
+
 def combined(slabs: Sequence[Slab]) -> list[Slab]:
     """As few slabs as their shapes allow, with identical observations merged."""
-    alike: dict[tuple[int, bool], list[dict[str, Any]]] = {}
+    alike: dict[tuple[int, bool, frozenset[Field]], list[Slab]] = {}
     for slab in slabs:
-        alike.setdefault((slab.size, slab.tiers is None), []).append(slab._arrays())
+        alike.setdefault((slab.size, slab.tiers is None, frozenset(slab.carried)), []).append(slab)
     return [
-        Slab(**{name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}).merged()
+        _array_by_array(lambda *arrays: np.concatenate(arrays, axis=-1), *parts).merged()
         for parts in alike.values()
     ]
 
 
 def slabs_of(
-    items: Ints, sizes: Ints, places: Floats | None, count: Floats, weight: Floats, seats: Ints | None = None
+    items: Ints,
+    sizes: Ints,
+    places: Floats | None,
+    count: Floats,
+    weight: Floats,
+    carried: Mapping[Field, Any] | None = None,
 ) -> Iterator[Slab]:
     """Sort ragged observations, laid end to end and best first, into slabs."""
     offsets = np.cumsum(sizes) - sizes
@@ -116,11 +147,14 @@ def slabs_of(
         entries = offsets[members] + np.arange(size)[:, None]
         total = count[members] * weight[members]
         slab = Slab(
-            items=items[entries],
+            items=items[entries].astype(np.int32, copy=False),
             ranked=np.full(len(members), size - 1, np.int32),
             weight=total,
             square_weight=total * weight[members],
-            seats=None if seats is None else seats[entries],
+            carried={
+                name: values[entries if name.per == "entry" else members]
+                for name, values in (carried or {}).items()
+            },
         )
         parts = [slab] if places is None else _with_places(slab, places[entries])
         yield from (part for part in parts if len(part))
@@ -132,8 +166,7 @@ def _with_places(slab: Slab, places: Floats) -> list[Slab]:
     if slab.size == 2:  # a drawn pair is half a win each
         share = np.where(level[1], 0.5, 1.0)
         halved = replace(slab, weight=slab.weight * share, square_weight=slab.square_weight * share)
-        drawn = halved[np.flatnonzero(level[1])]
-        return [halved, replace(drawn, items=drawn.items[::-1])]
+        return [halved, halved[np.flatnonzero(level[1])].flipped()]
     tiers = np.maximum.accumulate(np.where(level, 0, np.arange(slab.size, dtype=np.int32)[:, None]))
     slab = replace(slab, ranked=tiers[-1])
     tied = (level & slab.contested()).any(axis=0)

@@ -9,29 +9,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rankspark.numerics import compiled
 from rankspark.numerics.slabs import Slab
-from rankspark.numerics.sweeps import Floats, Ints
+from rankspark.numerics.sweeps import Floats, Ints, Links
 
 ALL_PAIRS_SIZE = 12
-"""Up to this size, listing all pairs of an observation is the quicker way to use its Hessian."""
+"""Up to this size, all pairs of an observation are listed. Beyond it, they are sampled."""
 _SAMPLED_PARTNERS = 4
+_NO_TIES = np.empty((0, 0), np.int32)
 
 
 def _running_sums(values: Floats) -> Floats:
     """Row p holds the sum of the rows before p; there is one more row than in `values`."""
-    sums = np.empty((len(values) + 1, values.shape[1]))
-    sums[0] = 0
-    if len(values) > values.shape[1] // 8:
-        np.cumsum(values, axis=0, out=sums[1:])
-    else:  # cumsum is slow down a short axis
-        for position, row in enumerate(values):
-            np.add(sums[position], row, out=sums[position + 1])
-    return sums
-
-
-def _remaining_sums(values: Floats) -> Floats:
-    """Row p holds the sum of the rows from p on."""
-    return _running_sums(values[::-1])[::-1]
+    return np.concatenate([np.zeros((1, values.shape[1])), np.cumsum(values, axis=0)])
 
 
 def _at(values: Floats, positions: Ints) -> Floats:
@@ -39,86 +29,62 @@ def _at(values: Floats, positions: Ints) -> Floats:
 
 
 class Stages:
-    """A slab's stages under given worths. Arrays have the shape of the slab's items."""
+    """A slab's stages, given each entry's worth. A grid is an array with the shape of the slab's items."""
 
     def __init__(self, slab: Slab, worths: Floats) -> None:
-        self.slab = slab
-        self.worths: Floats = worths.take(slab.items)
-        self._tied = slab.tiers is not None
-        if self._tied:
-            self._starts, self._stops = slab.tier_bounds()
-            self._level = self._stops - self._starts
-            self._presence = (self._stops - np.arange(slab.size)[:, None]) / self._level
-        self.field = self._in_race(self.worths)
+        self.slab, self.worths = slab, worths
+        starts = _NO_TIES if slab.tiers is None else np.ascontiguousarray(slab.tiers)
+        self._tiers = starts, compiled.tier_stops(starts)
+        self.field = compiled.in_race(worths, *self._tiers)
         """The total worth in the race at each stage."""
 
-    def _in_race(self, values: Floats) -> Floats:
-        """For each stage, the sum of `values` over the items still in the race."""
-        sums = _remaining_sums(values)
-        if not self._tied:
-            return sums[:-1]
-        return self._presence * _at(sums, self._starts) + (1 - self._presence) * _at(sums, self._stops)
-
-    def _before_and_during(self, values: Floats, power: int = 1) -> tuple[Floats, Floats]:
-        """For each item, the sum of `values` over the stages before its tier, and over its tier's."""
-        if not self._tied:
-            return _running_sums(values)[:-1], values
-        partial = _running_sums(values * self._presence**power)
-        return _at(_running_sums(values), self._starts), _at(partial, self._stops) - _at(
-            partial, self._starts
-        )
-
-    def _faced(self, values: Floats, power: int = 1) -> Floats:
-        """For each item, the sum of `values` over the stages that it was in."""
-        return np.add(*self._before_and_during(values, power))
+    def rates(self, weight: Floats) -> Floats:
+        """Each stage's weight over its field, given a weight for each observation."""
+        return compiled.rates(self.field, self.slab.ranked, weight)
 
     def log_likelihoods(self) -> Floats:
         return (np.log(self.worths / self.field) * self.slab.contested()).sum(axis=0)
 
-    def flows(self) -> tuple[Floats, Floats]:
-        """The gradient as gain minus loss: chances overcome in winning, and chances missed in losing."""
-        weights = self.slab.contested() * self.slab.weight
-        rates = weights / self.field
-        before, during = self._before_and_during(rates)
-        gain = rates
-        gain[:-1] *= self.field[1:]  # the rivals' share, without the cancellation of 1 - p
-        if not self._tied:
-            return gain, self.worths * before
-        own = self.worths * during / self._level
-        gain = np.where(self._level > 1, np.maximum(weights - own, 0), gain)
-        return gain, self.worths * before + own * (self._level - 1)
+    def flows(self, probes: Floats) -> Floats:
+        """Grids of gain and loss, whose difference is the gradient; then the information times each probe.
 
-    # With a weight for each stage, the rest describe Σ weight · (diag(p) - p pᵀ), where p holds the chances
-    # at that stage. It is the information matrix if the weights are the observations' own.
+        Gain is the chances that an entry overcame in winning, and loss those that it missed in losing.
+        """
+        rates, grids = self.rates(self.slab.weight), np.empty((2 + len(probes), *self.worths.shape))
+        compiled.flows(self.worths, self.field, rates, *self._tiers, grids)
+        if len(probes):
+            compiled.product(self.worths, self.field, rates, *self._tiers, probes, grids[2:])
+        return grids
 
-    def times(self, weights: Floats, vector: Floats) -> Floats:
-        rates = weights / self.field
-        means = self._in_race(self.worths * vector) / self.field
-        return self.worths * (vector * self._faced(rates) - self._faced(rates * means))
+    # The rest describe Σ weight · (diag(p) - p pᵀ) over the stages, where p holds the chances at that stage.
+    # It is the information matrix if the `rates` come from the observations' own weights.
 
-    def diagonal(self, weights: Floats) -> Floats:
-        rates = weights / self.field
-        return self.worths * (self._faced(rates) - self.worths * self._faced(rates / self.field, power=2))
+    def times(self, rates: Floats, grids: Floats) -> Floats:
+        products = np.empty(grids.shape)
+        compiled.product(self.worths, self.field, rates, *self._tiers, grids, products)
+        return products
 
-    def links(self, weights: Floats, listable: int = ALL_PAIRS_SIZE) -> Iterator[tuple[Ints, Ints, Floats]]:
+    def diagonal(self, rates: Floats) -> Floats:
+        return compiled.diagonal(self.worths, self.field, rates, *self._tiers)
+
+    def links(self, rates: Floats) -> Iterator[Links]:
         """The negated entries above the diagonal: all of them for small M, otherwise a fair sample."""
-        curvatures = weights / self.field**2
-        leads = self.worths * self._faced(curvatures)
-        if self.slab.size > listable:
+        curvatures, items, tiers = rates / self.field, self.slab.items, self.slab.tiers
+        leads = self.worths * compiled.faced(curvatures, *self._tiers, False)
+        if self.slab.size > ALL_PAIRS_SIZE:
             yield from self._sampled_links(leads)
             return
-        items = self.slab.items
-        level_leads = self.worths * self._faced(curvatures, power=2) if self._tied else leads
+        level_leads = self.worths * compiled.faced(curvatures, *self._tiers, True)
         for gap in range(1, self.slab.size):
             lead = leads[:-gap]
-            if self._tied:
-                lead = np.where(self._starts[:-gap] == self._starts[gap:], level_leads[:-gap], lead)
+            if tiers is not None:
+                lead = np.where(tiers[:-gap] == tiers[gap:], level_leads[:-gap], lead)
             yield items[:-gap].ravel(), items[gap:].ravel(), (lead * self.worths[gap:]).ravel()
 
-    def _sampled_links(self, leads: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    def _sampled_links(self, leads: Floats) -> Iterator[Links]:
         """Entry (i, j) is leads[i] · worths[j]. Each item draws partners ahead and behind in proportion."""
         size = self.slab.size
-        ahead, behind = _running_sums(leads), _remaining_sums(self.worths)
+        ahead, behind = _running_sums(leads), _running_sums(self.worths[::-1])[::-1]
         positions = np.broadcast_to(np.arange(size)[:, None], (size, len(self.slab)))
         offsets = np.random.default_rng(0).random(positions[1:].shape)
         for draw in range(_SAMPLED_PARTNERS):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -87,21 +87,45 @@ class Sum:
         return self._value
 
 
+class Block(Protocol):
+    """What the search for components needs of any block."""
+
+    @property
+    def spans(self) -> tuple[slice, ...]:
+        """The items that it touches."""
+
+    def arcs(self) -> tuple[Ints, Ints]:
+        """Enough of who beat whom to imply the rest."""
+
+
 class Blocks(Protocol):
     """The blocks of one matrix, or of one log of whole observations."""
 
-    passes: int
+    @property
+    def passes(self) -> int:
+        """The sweeps made so far."""
 
     def sweep(self, kernel: Kernel, total: Total[Result], *vectors: Any) -> Result:
         """Total `kernel(block, *vectors)` over all blocks. A kernel reads a vector only by slicing it."""
+
+
+class PassBudget:
+    """Counts the passes over some blocks from now on, against a limit."""
+
+    def __init__(self, blocks: Blocks, limit: int) -> None:
+        self._blocks, self._before, self.limit = blocks, blocks.passes, limit
+
+    @property
+    def used(self) -> int:
+        return self._blocks.passes - self._before
 
 
 @dataclass
 class LocalBlocks:
     """Blocks in this process's memory."""
 
-    blocks: Sequence[Any]
-    passes: int = 0
+    blocks: Sequence[Block]
+    passes: int = field(default=0, init=False)
 
     def sweep(self, kernel: Kernel, total: Total[Result], *vectors: Any) -> Result:
         self.passes += 1

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, exp, log, log1p
-from typing import get_args
 
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 
 from rankspark.errors import SettingsError
-from rankspark.numerics.memory import Method
+from rankspark.numerics.methods import METHODS, MethodName
 from rankspark.planning.recovery import Recovery
 
 MARGIN = 1.5
@@ -29,7 +28,7 @@ class Plan:
     top_k: int
     gap: float
     confidence: float
-    method: Method
+    method: MethodName
     observations: int
     """Enough to get the whole top K right with chance `confidence`."""
     lower_bound: int
@@ -42,7 +41,7 @@ def plan(
     top_k: int,
     gap: float,
     confidence: float = 0.95,
-    method: Method = "rank-centrality",
+    method: MethodName = "rank-centrality",
 ) -> Plan:
     """For complete rankings of uniformly random sets: `top_k` items at worth 1, and the rest at 1 - gap."""
     rules = {
@@ -50,12 +49,12 @@ def plan(
         f"--top-k {top_k} should be at least 1 and less than --items {items}.": 1 <= top_k < items,
         f"--gap {gap:g} should be at least {_LEAST_GAP:g} and less than 1.": _LEAST_GAP <= gap < 1,
         f"--confidence {confidence:g} should lie between 0 and 1, such as 0.95.": 0 < confidence < 1,
-        f"--method {method} should be one of {', '.join(get_args(Method))}.": method in get_args(Method),
+        f"--method {method} should be one of {', '.join(METHODS)}.": method in METHODS,
     }
     if faults := [fault for fault, kept in rules.items() if not kept]:
         raise SettingsError("\n".join(faults))
     modelled_gap = min(max(gap, _NARROWEST_GAP), _WIDEST_GAP)
-    recovery = Recovery(items, size, top_k, modelled_gap, method)
+    recovery = Recovery(items, size, top_k, modelled_gap, METHODS[method])
     if _is_one_circle(items, size, method):
         needed = _needed_on_one_circle(recovery, confidence)
     else:
@@ -94,8 +93,8 @@ def _needed(miss_chance: Callable[[float], float], confidence: float) -> float:
     return exp(fewest if excess(fewest) <= 0 else brentq(excess, fewest, most, xtol=1e-6))
 
 
-def _is_one_circle(items: int, size: int, method: Method) -> bool:
-    return method == "rank-centrality" and size == items > 3
+def _is_one_circle(items: int, size: int, method: MethodName) -> bool:
+    return METHODS[method].reads_pairs and size == items > 3
 
 
 def _needed_on_one_circle(recovery: Recovery, confidence: float) -> float:
@@ -130,6 +129,6 @@ def describe(plan: Plan) -> str:
     ]
     if _is_one_circle(plan.items, plan.size, plan.method):
         lines.append("Every observation holds all items, so there is only one circle. Try --method mle.")
-    elif plan.method == "rank-centrality" and plan.gap > _UPSET_GAP:
+    elif METHODS[plan.method].reads_pairs and plan.gap > _UPSET_GAP:
         lines.append("At so wide a gap this errs high, to outlast single upsets. --method mle needs less.")
     return "\n".join(lines)

@@ -4,7 +4,6 @@ A top K is settled when every verdict is `in` or `out`: no item below the bounda
 that reaches one above it. More data of the same kind shrinks every interval by the same factor.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil, isfinite
 from typing import Any
@@ -17,7 +16,7 @@ from rankspark.errors import SettingsError
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.intervals import places_within
 from rankspark.numerics.sweeps import Flags, Floats, Ints
-from rankspark.planning.standings import ErrorSource, Standings, floats
+from rankspark.planning.estimates import ErrorSource, Estimates, Facts, floats
 
 _MOST_ITEMS = 10
 _MOST_GROUPS = 5
@@ -50,12 +49,11 @@ class Advice:
 
 
 def advise(
-    scores: pa.Table, run: Mapping[str, Any], top_k: int | None = None, confidence: float | None = None
+    scores: pa.Table, run: Facts, top_k: int | None = None, confidence: float | None = None
 ) -> list[Advice]:
     """One piece of advice for each group of a run. `top_k` and `confidence` default to the run's."""
-    settings = run["settings"]
-    wanted = settings["top_k"] if top_k is None else top_k
-    level = settings["confidence"] if confidence is None else confidence
+    wanted = run.top_k if top_k is None else top_k
+    level = run.confidence if confidence is None else confidence
     if wanted != "all" and wanted < 1:
         raise SettingsError(f"--top-k {wanted} should be at least 1.")
     if not 0 < level < 1:
@@ -63,24 +61,24 @@ def advise(
     if not len(scores):
         return []
 
-    standings, ranks = Standings.of(scores, run), floats(scores, "rank")
-    groups, ranked = standings.groups, ~np.isnan(ranks)
+    estimates, ranks = Estimates.of(scores, run), floats(scores, "rank")
+    groups, ranked = estimates.groups, ~np.isnan(ranks)
     counts = groups.sums(ranked.astype(np.int64)).astype(np.int64)
-    places = np.cumsum(ranked) - groups.spread(np.cumsum(counts) - counts)
+    places = np.cumsum(ranked) - groups.per_item(np.cumsum(counts) - counts)
     top = ranked & (places <= (len(scores) if wanted == "all" else min(wanted, len(scores))))
-    boundary = _Boundary(standings, top, ranked & ~top)
+    boundary = _Boundary(estimates, top, ranked & ~top)
 
     tied = boundary.is_tied(ranks)
     clearance = boundary.clearance()
     needed = -ndtri((1 - level) / (2 * np.maximum(counts, 1)))
-    more = np.ceil(standings.observed * ((needed / clearance) ** 2 - 1)).clip(0)
-    if standings.source == "anchored intervals" and level == settings["confidence"]:
+    more = np.ceil(estimates.observed * ((needed / clearance) ** 2 - 1)).clip(0)
+    if estimates.source == "anchored intervals" and level == run.confidence:
         # The run's rank intervals came from the exact centred errors, so they have the last word.
-        unsure = top & (floats(scores, "rank_high") > groups.spread(groups.sums(top * 1.0)))
+        unsure = top & (floats(scores, "rank_high") > groups.per_item(groups.sums(top * 1.0)))
         more = np.where(groups.sums(unsure * 1.0) > 0, more.clip(1), 0)
 
     sureness = boundary.sureness(clearance)
-    doubtful = (sureness < groups.spread(needed * 1.000001)) & groups.spread(tied | (more > 0))
+    doubtful = (sureness < groups.per_item(needed * 1.000001)) & groups.per_item(tied | (more > 0))
     leaders = _component_leaders(scores, groups, ranked)
     components = np.bincount(groups.labels[leaders], minlength=len(groups))
     links = leaders[components[groups.labels[leaders]] > 1]
@@ -88,18 +86,18 @@ def advise(
     sureness[links], doubtful[links] = -1, True
     picks = _least_sure(scores["item"], np.flatnonzero(doubtful), sureness, groups)
 
-    keys = {name: scores[name].take(standings.starts).to_pylist() for name in run.get("group_columns") or ()}
+    keys = {name: scores[name].take(estimates.starts).to_pylist() for name in run.group_columns}
     return [
         Advice(
             group={name: _plain(values[at]) for name, values in keys.items()},
             top_k=int(counts[at] if wanted == "all" else wanted),
             confidence=float(level),
-            observed=int(standings.observed[at]),
+            observed=int(estimates.observed[at]),
             observations=None if tied[at] else ceil(more[at]),
             compare_next=picks[at],
             ranked=int(counts[at]),
             components=int(components[at]),
-            errors_from=standings.source,
+            errors_from=estimates.source,
         )
         for at in range(len(groups))
     ]
@@ -109,16 +107,19 @@ def advise(
 class _Boundary:
     """The line between the top and the rest, in every group at once."""
 
-    standings: Standings
+    estimates: Estimates
     top: Flags
     rest: Flags
 
     def _least(self, side: Flags, values: Floats) -> Floats:
-        return np.minimum.reduceat(np.where(side, values, np.inf), self.standings.starts)
+        return np.minimum.reduceat(np.where(side, values, np.inf), self.estimates.starts)
 
     def _edges(self, widths: Floats) -> tuple[Floats, Floats]:
         """The lowest end in the top and the highest in the rest, of intervals `widths` errors either way."""
-        scores, margins = self.standings.scores, self.standings.errors * self.standings.groups.spread(widths)
+        scores, margins = (
+            self.estimates.scores,
+            self.estimates.errors * self.estimates.groups.per_item(widths),
+        )
         return self._least(self.top, scores - margins), -self._least(self.rest, -scores - margins)
 
     def is_tied(self, ranks: Floats) -> Flags:
@@ -126,7 +127,7 @@ class _Boundary:
 
     def clearance(self) -> Floats:
         """How many standard errors all intervals can reach either way before the two sides touch."""
-        low, high = (np.full(len(self.standings.groups), end) for end in (_LEAST_CLEARANCE, 100.0))
+        low, high = (np.full(len(self.estimates.groups), end) for end in (_LEAST_CLEARANCE, 100.0))
         for _ in range(_HALVINGS):
             middle = np.sqrt(low * high)
             apart = np.greater(*self._edges(middle))
@@ -135,8 +136,8 @@ class _Boundary:
 
     def sureness(self, clearance: Floats) -> Floats:
         """Each ranked item's distance, in its own standard errors, from where the two sides touch."""
-        line = self.standings.groups.spread(self._edges(clearance)[1])
-        distances = np.abs(self.standings.scores - line) / np.maximum(self.standings.errors, 1e-100)
+        line = self.estimates.groups.per_item(self._edges(clearance)[1])
+        distances = np.abs(self.estimates.scores - line) / np.maximum(self.estimates.errors, 1e-100)
         return np.where(self.top | self.rest, distances, np.inf)
 
 

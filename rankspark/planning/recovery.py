@@ -13,7 +13,7 @@ from math import comb, log, log1p
 import numpy as np
 from scipy.special import log_ndtr
 
-from rankspark.numerics.memory import Method
+from rankspark.numerics.methods import Method
 from rankspark.numerics.sweeps import Floats
 
 _MOST_RIVALS = 31
@@ -49,7 +49,7 @@ class Recovery:
     def _signed_roots(self) -> tuple[Floats, Floats]:
         """r for a top item and for another: N observations put it above a threshold with chance Φ(r √N)."""
         # One item's win is another's loss. That helps a fit, and widens the differences between counts.
-        coupling = (1 - 1 / self.items) ** (1 if self.method == "counting" else -1)
+        coupling = (1 - 1 / self.items) ** (1 if self.method.model is None else -1)
 
         def root(worth: float, top_rivals: int) -> Floats:
             below, above = (self._exponent(worth, top_rivals, tilts) for tilts in (-_TILTS, _TILTS))
@@ -64,7 +64,7 @@ class Recovery:
 
     def _log_moments(self, worth: float, top_rivals: int, tilts: Floats) -> Floats:
         """log E exp(tilt · term) by threshold and tilt, by recursion on the rivals still in the race."""
-        rivals = min(self.size - 1, 2 if self.method == "rank-centrality" else _MOST_RIVALS)
+        rivals = min(self.size - 1, 2 if self.method.reads_pairs else _MOST_RIVALS)
         onward = self._terms(0, 0, rivals)[0][None, :, None] * tilts
         for left in range(1, rivals + 1):
             states = np.empty((left + 1, *onward.shape[1:]))
@@ -91,9 +91,9 @@ class Recovery:
         """What the equation gains if the item finishes ahead of `left` rivals, and for racing them at all."""
         own, field = self._thresholds, tops + (left - tops) * (1 - self.gap)
         nothing = np.zeros_like(own)
-        if self.method == "mle":
+        if self.method.is_exact:
             return (nothing + 1, -own / (own + field)) if left else (nothing, nothing)
-        if self.method == "rank-centrality":
+        if self.method.reads_pairs:
             return field / own - (rivals - left), nothing
         top_share = self.top_k / self.items
         win_rate = top_share * own / (own + 1) + (1 - top_share) * own / (own + 1 - self.gap)

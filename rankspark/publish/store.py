@@ -10,28 +10,24 @@ No step renames a folder or takes a lock, so any filesystem will do.
 import json
 import re
 import uuid
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
 
 from rankspark.errors import InputError
 from rankspark.period import as_of_stop
-from rankspark.run import FORMAT_VERSION
+from rankspark.run import FORMAT_VERSION, Run
 from rankspark.settings.base import instant
 from rankspark.storage import Storage
-
-Record = dict[str, Any]
-"""The content of a run.json."""
 
 _RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
 _OWN_FILES = re.compile(
     r"\.?(scores|rejected|top_k\.(csv|json)|report\.html|(state|run)\.json)(\.[0-9a-f]{32}|\.crc)*"
 )
-_NEEDED = {"run", "format_version", "settings", "group_columns", "observations", "finished", "newest"}
+_RUN = TypeAdapter(Run)
 _RIVALS = 50
 _ABANDONED_AFTER = timedelta(days=7)
 
@@ -41,20 +37,20 @@ def run_id(started: datetime) -> str:
     return f"{started:%Y%m%dT%H%M%S%f}Z-{uuid.uuid4().hex[:6]}"
 
 
-def is_backfill(as_of: str | None, other: Mapping[str, Any]) -> bool:
+def is_backfill(as_of: str | None, other: Run) -> bool:
     """Whether a run with this --as-of stops short of what the other run covers."""
     if as_of is None:
         return False
-    if theirs := other["settings"].get("as_of"):
+    if theirs := other.settings.get("as_of"):
         return as_of_stop(as_of) < as_of_stop(theirs)
-    return other["newest"] is not None and as_of_stop(as_of) <= instant(other["newest"])
+    return other.newest is not None and as_of_stop(as_of) <= instant(other.newest)
 
 
 @dataclass
 class Store:
     storage: Storage
     root: str
-    _records: dict[str, Record] = field(default_factory=dict, init=False)
+    _records: dict[str, Run] = field(default_factory=dict, init=False)
 
     def path(self, run: str, name: str) -> str:
         return f"{self.root}/runs/{run}/{name}"
@@ -75,21 +71,18 @@ class Store:
             if _RUN_ID.fullmatch(entry.name)
         ]
 
-    def record(self, run: str) -> Record | None:
+    def record(self, run: str) -> Run | None:
         """None unless the run is whole."""
         if run not in self._records:
             try:
                 record = json.loads(self.read(run, "run.json"))
-                version = int(record["format_version"])
+                if (version := int(record["format_version"])) > FORMAT_VERSION:
+                    raise InputError(
+                        f"{self.root} was written by a newer rankspark (format {version}). Upgrade to use it."
+                    )
+                self._records[run] = _RUN.validate_python(record)
             except (FileNotFoundError, ValueError, KeyError, TypeError):
                 return None
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"{self.root} was written by a newer rankspark (format {version}). Upgrade to use it."
-                )
-            if not record.keys() >= _NEEDED:
-                return None
-            self._records[run] = record
         return self._records[run]
 
     def pointer(self) -> str | None:
@@ -99,7 +92,7 @@ class Store:
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
-    def latest(self) -> Record | None:
+    def latest(self) -> Run | None:
         run = self.pointer()
         return self.record(run) if run else None
 
@@ -123,10 +116,14 @@ class Store:
             rivals = sorted({*self._ids("runs")[-_RIVALS:], own, pointed or own})
             leader, *later = filter(None, map(self.record, rivals))
             for record in later:
-                leader = leader if is_backfill(record["settings"].get("as_of"), leader) else record
-            if leader["run"] == pointed:
+                leader = leader if is_backfill(record.settings.get("as_of"), leader) else record
+            if leader.run == pointed:
                 return
-            pointer = {name: leader[name] for name in ("run", "format_version", "finished")}
+            pointer = {
+                "run": leader.run,
+                "format_version": leader.format_version,
+                "finished": leader.finished,
+            }
             self.storage.write(f"{self.root}/latest.json", json.dumps(pointer, indent=2).encode())
 
     def prune(self, keep: int | None, own: str, previous: str | None) -> None:

@@ -1,25 +1,24 @@
 """Fills the templates. Everything shown is capped, so the page's size does not follow the log's."""
 
-from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rankspark.report import record, wording
-from rankspark.report.boards import boards, listings
 from rankspark.report.charts import descent
 from rankspark.report.coverage import THIN, coverage
+from rankspark.report.panels import listings, panels
 from rankspark.report.standings import Standings
+from rankspark.run import Run
 
 _MOST_MESSAGES = 20
 
 
-def render_report(run: Mapping[str, Any], scores: pa.Table) -> str:
+def render_report(run: Run, scores: pa.Table) -> str:
     """report.html, from run.json's fields and every item's row, sorted by group and then best first."""
-    settings = run["settings"]
-    standings = Standings(scores, run["group_columns"])
+    settings = run.settings
+    standings = Standings(scores, run.group_columns)
     page = _templates().get_template("page.html")
     return page.render(
         run=run,
@@ -27,11 +26,11 @@ def render_report(run: Mapping[str, Any], scores: pa.Table) -> str:
         source=record.source(settings),
         method=record.method(settings),
         groups=len(standings.starts),
-        boards=boards(run, standings),
+        boards=panels(run, standings),
         listings=listings(standings),
         coverage=coverage(standings),
         reasons=record.reasons(run),
-        descent=descent(run["convergence"], settings["tolerance"]),
+        descent=descent(run.convergence, settings["tolerance"]),
         in_force=record.settings_in_force(settings),
     )
 

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rankspark.ingest.reasons import REJECTED, SKIPPED
+from rankspark.numerics.methods import METHODS
+from rankspark.reasons import REJECTED, SKIPPED
 from rankspark.report.wording import text
+from rankspark.run import Run
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import RankCommand
 
@@ -47,15 +49,13 @@ def source(settings: Mapping[str, Any]) -> str:
 
 
 def method(settings: Mapping[str, Any]) -> str:
-    names = {"mle": "Plackett-Luce maximum likelihood", "counting": "counting wins and losses"}
-    return names.get(settings["method"], f"Rank Centrality with {settings['breaking']} breaking")
+    chosen = METHODS[settings["method"]]
+    return f"{chosen.title} with {settings['breaking']} breaking" if chosen.reads_pairs else chosen.title
 
 
-def reasons(run: Mapping[str, Any]) -> list[Reason]:
-    found = [
-        Reason("skipped", rows, SKIPPED.get(code, code)) for code, rows in run["skipped_by_reason"].items()
-    ]
-    for code, rows in run["rejected_by_reason"].items():
+def reasons(run: Run) -> list[Reason]:
+    found = [Reason("skipped", rows, SKIPPED.get(code, code)) for code, rows in run.skipped_by_reason.items()]
+    for code, rows in run.rejected_by_reason.items():
         fault, advice = REJECTED.get(code, (code, ""))
         found.append(Reason("rejected", rows, f"rows that {fault}", advice.replace("{values}", "VALUE")))
     return sorted((reason for reason in found if reason.rows), key=lambda reason: (reason.fate, -reason.rows))

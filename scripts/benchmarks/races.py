@@ -19,6 +19,7 @@ from rankspark.job.fit import Fit
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
 from rankspark.job.sources import Packing
+from rankspark.numerics.methods import METHODS
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.sweeps import VectorTotal
 from rankspark.settings.ranking import RankCommand
@@ -61,7 +62,7 @@ def choix(bench: Bench) -> None:
     seconds, scores = best(lambda: peers.choix_scores(log, 1000))
     work, check = "1M rankings of 8, 1,000 items, `mle`", _agree(ours.scores, scores, 1e-4)
     bench.report(
-        work, "choix", ours.seconds, seconds, at_most=1 / 15, cold=bench.cold_seconds(ours), check=check
+        work, "choix", ours.seconds, seconds, at_most=1 / 45, cold=bench.cold_seconds(ours), check=check
     )
 
 
@@ -97,12 +98,23 @@ def scipy(bench: Bench) -> None:
     )
 
 
+def exact(bench: Bench) -> None:
+    ours = _big(bench, method="mle")
+    work = f"{BIG}, `mle` ({ours.run.passes} passes)"
+    bench.report(
+        work, "Rank Centrality", ours.seconds, _big(bench).seconds, at_most=1, check=_finds_truth(ours)
+    )
+
+
 def one_pass(bench: Bench) -> None:
     log = _big_log(bench)
     settings = RankCommand.of({"input": [log], "solve_on": "executors"})
     with ExitStack() as cleanup:
         read = source_of(bench.spark, settings).read(Packing(Journal(), cleanup, pairs=True), None)
-        fit, matrix = Fit(read, Items.of(read), "rank-centrality", settings, cleanup), peers.scipy_matrix(log)
+        fit, matrix = (
+            Fit(read, Items.of(read), METHODS[settings.method], settings, cleanup),
+            peers.scipy_matrix(log),
+        )
         ones = np.ones(len(fit.items))
         rounds = [
             (
@@ -226,6 +238,7 @@ RACES: dict[str, Callable[[Bench], None]] = {
         choix,
         evalica,
         scipy,
+        exact,
         one_pass,
         plain_spark,
         text_ids,

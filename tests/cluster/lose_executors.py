@@ -4,7 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-from rankspark.blocks import cluster
+from rankspark.blocks import executors
 from rankspark.blocks.tasks import Scratch
 from rankspark.cli.main import main
 from rankspark.job.journal import Journal
@@ -38,6 +38,6 @@ def arm_at_the_sixth_pass(journal, number, error):
 
 
 if __name__ == "__main__":
-    cluster.Scratch, Journal.on_pass = DeadlyScratch, arm_at_the_sixth_pass
+    executors.Scratch, Journal.on_pass = DeadlyScratch, arm_at_the_sixth_pass
     (FOLDER / "building").touch()
     main("rank")

@@ -8,7 +8,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from rankspark.breaking import with_pairs
-from rankspark.job.log import packed, survey
+from rankspark.job.reading import packed, survey
 from rankspark.settings.ranking import LogSettings
 from tests.input.reading import observe
 
@@ -49,7 +49,7 @@ def test_pairs_bytes_and_work_grow_with_the_items(spark, save, name, text, size,
     observations, settings = observe(spark, save(name, text(size))), LogSettings()
     with ExitStack() as cleanup:
         chunks = packed(observations, settings, cleanup, pairs=True)
-        assert survey(chunks, settings).census.totals["pairs"] == EVENTS * pairs
+        assert survey(chunks, settings).census.totals.pairs == EVENTS * pairs
         assert chunks.frame.agg(F.sum(F.length("rows"))).first()[0] < 40 * EVENTS * size
     bodies = list(per_element_work(with_pairs(observations, "circular", 0)))
     assert bodies

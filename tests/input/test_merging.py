@@ -14,7 +14,7 @@ ACCOUNTS = ("rows", "used", "observations", "repaired", "skipped_by_reason", "re
 def test_merged_rows_give_the_same_board_and_accounts(rank, save, tmp_path, monkeypatch, counted):
     flags = (save("log.csv", "\n".join(["ranking,n", *ROWS])), *counted, "--intervals", "--max-rejected", 0.1)
     plain = rank(*flags)
-    monkeypatch.setattr("rankspark.blocks.classic._LARGE_BYTES", 1)
+    monkeypatch.setattr("rankspark.classic._LARGE_BYTES", 1)
     merged = rank(*flags, "--output", tmp_path / "out")
     for column in ("score", "se", "observations"):
         assert merged.column(column) == close_to(plain.column(column))

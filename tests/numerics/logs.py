@@ -7,16 +7,18 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from rankspark.fields import CIRCLE
+from rankspark.numerics.centrality import RankCentrality
 from rankspark.numerics.graph import Partition, components
 from rankspark.numerics.intervals import standard_errors
-from rankspark.numerics.models import MaximumLikelihood, RankCentrality
+from rankspark.numerics.likelihood import MaximumLikelihood
 from rankspark.numerics.pairs import PairBlock
+from rankspark.numerics.priors import Phantom
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.sandwich import Sandwich
 from rankspark.numerics.slabs import slabs_of
 from rankspark.numerics.solver import solve
-from rankspark.numerics.sweeps import LocalBlocks
-from rankspark.numerics.variance import Spread
+from rankspark.numerics.sweeps import LocalBlocks, PassBudget
 from tests import reference
 
 METHODS = ("mle", "circular", "full", "luce")
@@ -88,7 +90,7 @@ class Log:
             np.array(places, float),
             self.counts[chosen],
             self.weights[chosen],
-            np.array([position[item] for position in positions for item in circle(position)]),
+            {CIRCLE: np.array([position[item] for position in positions for item in circle(position)])},
         )
         return RankingBlock.of(list(slabs))
 
@@ -124,20 +126,19 @@ class Fit:
         self.log, self.method = log, method
         self.groups = Partition.whole(log.size) if groups is None else Partition(np.asarray(groups))
         if method == "mle":
-            self.model = MaximumLikelihood(log.ranking_blocks(), log.size, prior)
+            self.model = MaximumLikelihood(log.ranking_blocks(), log.size, Phantom(prior))
         else:
-            self.model = RankCentrality(log.pair_blocks(method), log.size, prior)
+            self.model = RankCentrality(log.pair_blocks(method), log.size, prior, method)
+        budget = PassBudget(self.model.blocks, max_passes)
         self.components = components(self.model.blocks, self.groups)
-        self.solution = solve(
-            self.model, self.components, tolerance=tolerance, max_passes=max_passes, **options
-        )
+        self.solution = solve(self.model, self.components, tolerance=tolerance, budget=budget, **options)
         self.passes = self.model.blocks.passes
         self.scores = self.groups.centred(self.solution.scores)
 
     @cached_property
     def sandwich(self):
         observations = self.log.ranking_blocks()
-        return Sandwich(self.model, observations, Spread(self.method), self.solution, self.components)
+        return Sandwich(self.model, observations, self.solution, self.components)
 
     def errors(self, anchors=(), top_k=10):
         return standard_errors(

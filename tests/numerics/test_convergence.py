@@ -143,3 +143,29 @@ def test_well_mixed_logs_are_not_called_flattened(count, world, method):
 @pytest.mark.parametrize("text", ["A>B>C", "A>B B>C", "A>B B>A A>C B>C"])
 def test_tiny_one_sided_logs_are_not_called_flattened(text, method):
     assert Fit(Log.parse(text, counts=20), method).solution.flattened_share <= 0.1
+
+
+def played(first, second, scores, random):
+    """One game of each pair, with ids that do not reveal the structure."""
+    wins = random.random(len(first)) < expit(scores[first] - scores[second])
+    return random.permutation(len(scores))[np.where(wins, [first, second], [second, first]).T]
+
+
+@both_in_memory
+def test_a_long_ladder_gets_its_errors_under_a_tiny_prior(method):
+    random, size = np.random.default_rng(0), 5000
+    first, second = np.r_[0 : size - 1, 0 : size - 2].repeat(10), np.r_[1:size, 2:size].repeat(10)
+    fit = MemoryFit(played(first, second, np.sort(random.normal(size=size)), random), size, method, 0.001)
+    errors = fit.errors(10).centred
+    assert np.all((errors > 0.5) & (errors < 20))
+
+
+@both_in_memory
+def test_a_tree_of_near_neighbours_needs_few_passes(method):
+    random, size = np.random.default_rng(0), 20_000
+    second = np.r_[1:size, random.integers(1, size, size // 5)]
+    first = np.maximum(second - random.integers(1, 50, len(second)), 0)
+    fit = MemoryFit(played(first, second, random.normal(size=size), random), size, method, 0.001)
+    assert fit.blocks.passes <= 100
+    if method == "mle":
+        assert np.abs(newton_step(fit.rankings, fit.solution.scores, 0.001)).max() <= 1e-6

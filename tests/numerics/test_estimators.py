@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from rankspark.numerics.models import counting_scores
+from rankspark.numerics.methods import counting_scores
 from rankspark.numerics.sampling import World
 from tests import reference
 from tests.numerics.logs import METHODS, Fit, Log, logs, seeded

@@ -1,6 +1,6 @@
 """Commands and library calls that users of a released version may have written.
 
-Each case gives plain data. `record.py` stores what a release gives, and `test_replay.py` holds every later one
+Each case gives plain data. `record.py` stores what a release gives, and `test_replay.py` holds later ones
 to it. Add cases for each release; never change one.
 """
 
@@ -73,7 +73,9 @@ def _command(line, public=False):
     def case(stage):
         folder = stage.data if public else LOGS
         words = shlex.split(line)
-        return _printed(stage, *(folder / word if word.endswith((".csv", ".json")) else word for word in words))
+        return _printed(
+            stage, *(folder / word if word.endswith((".csv", ".json")) else word for word in words)
+        )
 
     return case
 

@@ -17,7 +17,6 @@ def record(checkout):
     from rankspark.cli.main import run
     from rankspark.cli.session import spark_session
     from rankspark.settings.base import SparkSettings
-
     from tests.replay.cases import CASES, FIXTURES, LOGS, Stage
 
     data = FIXTURES.parents[2] / "shared" / "data"

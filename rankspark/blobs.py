@@ -1,4 +1,4 @@
-"""Into and out of Arrow's binary columns, without the copy that a scalar would make."""
+"""Blobs: the values of a binary column. They go into and out of Arrow here, without a copy."""
 
 from itertools import pairwise
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 
-def binary_cell(content: Any) -> pa.Array:
+def blob_column(content: Any) -> pa.Array:
     """A column of one value."""
     offsets = pa.py_buffer(np.array([0, len(content)], np.int32))
     return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(content)])
 
 
-def cells_in(column: pa.Array) -> list[pa.Buffer]:
+def blobs_in(column: pa.Array) -> list[pa.Buffer]:
     """The values of a column that has no nulls."""
     column = column.cast(pa.large_binary())
     _, offsets, content = column.buffers()

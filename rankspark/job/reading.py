@@ -8,10 +8,10 @@ from functools import partial, reduce
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rankspark.blocks import classic
+from rankspark import classic
 from rankspark.blocks.census import NEVER, Census, take_census
 from rankspark.blocks.chunks import REMARK, SCHEMA, pack
-from rankspark.blocks.cluster import cached, gather
+from rankspark.blocks.executors import cached, gather
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import spooled
 from rankspark.breaking import with_pairs

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
-from rankspark.blocks.binary import cells_in
+from rankspark.blobs import blobs_in
 
 Value = TypeVar("Value")
 UNWEIGHED = 2**31 - 1
@@ -66,12 +66,12 @@ def arrow_batches(spark: SparkSession, most_bytes: int, most_rows: int | None = 
         yield
 
 
-def cells_of(frame: Any) -> list[tuple[int, Any]]:
-    """Collect rows of a number and a binary cell. Classic `collect` would pickle each cell as text."""
+def collect_blobs(frame: Any) -> list[tuple[int, Any]]:
+    """Collect rows of a number and a blob. Classic `collect` would pickle each blob as text."""
     if not is_classic(frame.sparkSession):
-        return [(number, cell) for number, cell in frame.collect()]
-    columns = ((batch[0].to_pylist(), cells_in(batch[1])) for batch in frame._collect_as_arrow())
-    return [row for numbers, cells in columns for row in zip(numbers, cells, strict=True)]
+        return [(number, blob) for number, blob in frame.collect()]
+    columns = ((batch[0].to_pylist(), blobs_in(batch[1])) for batch in frame._collect_as_arrow())
+    return [row for numbers, blobs in columns for row in zip(numbers, blobs, strict=True)]
 
 
 def shipped(spark: SparkSession, value: Value, cleanup: ExitStack) -> Callable[[], Value]:

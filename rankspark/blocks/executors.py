@@ -14,8 +14,9 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rankspark.blocks import classic, tasks
-from rankspark.blocks.chunks import CELL_BYTES
+from rankspark import classic
+from rankspark.blocks import tasks
+from rankspark.blocks.chunks import BLOB_BYTES
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import PARCELS, Batches, Missing, Scratch, Sharded
@@ -24,8 +25,8 @@ from rankspark.numerics.sweeps import Blocks, Kernel, LocalBlocks, Result, Sum, 
 DRIVER_ENTRIES = 12_000_000
 """Up to this many, a pass on the driver takes less time than scheduling one on the cluster."""
 _BLOCK_ENTRIES = 12_000_000
-_BATCH_BYTES = CELL_BYTES // 2
-"""So that a batch ends after one full cell."""
+_BATCH_BYTES = BLOB_BYTES // 2
+"""So that a batch ends after one full blob."""
 _DIRECT_REPLIES = 8
 _SMALL_BYTES = 1 << 17
 _SHARD_ROWS = 1 << 20
@@ -54,9 +55,9 @@ def gather(
         spread = ["number"] if isinstance(total, VectorTotal) else []
         replies = replies.repartition(_DIRECT_REPLIES, *spread).mapInArrow(combine, PARCELS)
     with classic.arrow_batches(frame.sparkSession, _BATCH_BYTES):
-        cells = classic.cells_of(replies)
+        parcels = classic.collect_blobs(replies)
     missing = []
-    for _, reply in cells:
+    for _, reply in parcels:
         piece = pickle.loads(reply)
         if isinstance(piece, Missing):
             missing.append(piece.block)
@@ -85,19 +86,23 @@ class ExecutorBlocks:
     """Blocks on the executors' disks, reached through a tiny cached frame of their numbers.
 
     Spark runs a pass where that frame is cached, which is where the blocks were written. If an executor is
-    lost, recomputing the frame rebuilds its blocks from the shuffled cells.
+    lost, recomputing the frame rebuilds its blocks from the shuffled fragments.
     """
 
-    def __init__(self, cells: DataFrame, layout: Layout, slots: list[int], cleanup: ExitStack) -> None:
-        self.passes = 0
-        self._spark = cells.sparkSession
+    def __init__(self, fragments: DataFrame, layout: Layout, slots: list[int], cleanup: ExitStack) -> None:
+        self._passes = 0
+        self._spark = fragments.sparkSession
         self._scratch = Scratch(f"rankspark-{uuid.uuid4().hex}", layout, slots)
         self._tasks = min(layout.count, max(classic.cores(self._spark), layout.count // 32))
-        self._cells = classic.without_history(cells.repartition(layout.count, "number"))
-        numbers = self._cells.mapInArrow(self._scratch.store, "number int").coalesce(self._tasks)
+        self._fragments = classic.without_history(fragments.repartition(layout.count, "number"))
+        numbers = self._fragments.mapInArrow(self._scratch.store, "number int").coalesce(self._tasks)
         self._numbers = classic.without_history(cached(numbers, cleanup, StorageLevel.MEMORY_AND_DISK))
         self._numbers.collect()
         cleanup.callback(self._clear)
+
+    @property
+    def passes(self) -> int:
+        return self._passes
 
     def _clear(self) -> None:
         with suppress(Exception):  # Spark removes the files with the executor in any case
@@ -108,10 +113,10 @@ class ExecutorBlocks:
             return vector
         rows = max(_SHARD_ROWS, math.ceil(len(vector) / 64))
         shards = (vector[start : start + rows] for start in range(0, len(vector), rows))
-        return Sharded([classic.shipped(self._spark, shard, cleanup) for shard in shards], rows)
+        return Sharded([classic.shipped(self._spark, shard, cleanup) for shard in shards], rows, vector.shape)
 
     def sweep(self, kernel: Kernel, total: Total[Result], *vectors: Any) -> Result:
-        self.passes += 1
+        self._passes += 1
         scratch, empty = self._scratch, pickle.dumps(total)
         with ExitStack() as cleanup:
             run = partial(
@@ -119,8 +124,8 @@ class ExecutorBlocks:
             )
             if missing := gather(self._numbers, run, total, self._tasks):
                 rest = pickle.loads(empty)
-                cells = self._cells.where(F.col("number").isin(missing))
-                if gather(cells, lambda batches: run(scratch.store(batches)), rest, scratch.layout.count):
+                fragments = self._fragments.where(F.col("number").isin(missing))
+                if gather(fragments, lambda batches: run(scratch.store(batches)), rest, scratch.layout.count):
                     raise OSError(
                         "A block vanished from an executor's scratch disk as soon as it was written."
                     )
@@ -149,13 +154,13 @@ def build_blocks(
 ) -> Blocks:
     slots = _slots(layout.count)
     all_keys = classic.shipped(chunks.sparkSession, keys, cleanup)
-    cut = partial(tasks.cut_cells, selection=selection, all_keys=all_keys, layout=layout, slots=slots)
-    cells = chunks.mapInArrow(tasks.spooled(cut), PARCELS)
+    cut = partial(tasks.cut_fragments, selection=selection, all_keys=all_keys, layout=layout, slots=slots)
+    fragments = chunks.mapInArrow(tasks.spooled(cut), PARCELS)
     if on_driver and small:
         collected: dict[int, list[Any]] = {}
-        for slot, cell in classic.cells_of(cells):
-            collected.setdefault(slots.index(slot), []).append(pickle.loads(cell))
+        for slot, fragment in classic.collect_blobs(fragments):
+            collected.setdefault(slots.index(slot), []).append(pickle.loads(fragment))
         return LocalBlocks([layout.assemble(*block) for block in sorted(collected.items())])
     with classic.arrow_batches(chunks.sparkSession, _BATCH_BYTES):
-        blocks = ExecutorBlocks(cells, layout, slots, cleanup)
+        blocks = ExecutorBlocks(fragments, layout, slots, cleanup)
     return LocalBlocks(blocks.sweep(lambda block: [[block]], Sum())) if on_driver else blocks

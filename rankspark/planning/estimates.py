@@ -1,8 +1,8 @@
 """A run's ranked items as arrays, with the standard errors that a plan needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,44 @@ import pyarrow.compute as pc
 from scipy.special import digamma
 
 from rankspark.numerics.graph import Partition
+from rankspark.numerics.methods import METHODS, MethodName
+from rankspark.numerics.models import Breaking
 from rankspark.numerics.sweeps import Flags, Floats, Ints
+from rankspark.run import Run
 
 ErrorSource = Literal["intervals", "anchored intervals", "counts"]
 
 
 @dataclass(frozen=True)
-class Standings:
+class Facts:
+    """What a plan needs to know of a run, beside its scores."""
+
+    top_k: int | Literal["all"]
+    confidence: float
+    method: MethodName
+    mean_size: float
+    breaking: Breaking = "circular"
+    group_columns: Sequence[str] = ()
+    is_anchored: bool = False
+    is_mostly_choices: bool = False
+
+    @classmethod
+    def of(cls, run: Run) -> "Facts":
+        settings = run.settings
+        return cls(
+            top_k=settings["top_k"],
+            confidence=settings["confidence"],
+            method=settings["method"],
+            mean_size=run.mean_size,
+            breaking=settings["breaking"],
+            group_columns=run.group_columns,
+            is_anchored=settings["anchor"] is not None,
+            is_mostly_choices=run.choices > run.observations / 2,
+        )
+
+
+@dataclass(frozen=True)
+class Estimates:
     """Arrays over all rows of a run's scores, which are sorted by group and then by rank."""
 
     groups: Partition
@@ -30,21 +61,21 @@ class Standings:
     source: ErrorSource
 
     @classmethod
-    def of(cls, table: pa.Table, run: Mapping[str, Any]) -> "Standings":
-        opens = _opens_group(table, run.get("group_columns") or ())
+    def of(cls, table: pa.Table, run: Facts) -> "Estimates":
+        opens = _opens_group(table, run.group_columns)
         groups, starts = Partition(np.cumsum(opens) - 1), np.flatnonzero(opens)
         scores, seen = floats(table, "score"), np.maximum(floats(table, "observations"), 1)
-        sizes = np.minimum(run["mean_size"], groups.sizes).clip(2)
+        sizes = np.minimum(run.mean_size, groups.sizes).clip(2)
         observed = np.maximum(np.round(groups.sums(seen) / sizes), np.maximum.reduceat(seen, starts))
 
-        worths = np.exp((scores - groups.spread(np.maximum.reduceat(scores, starts))).clip(-60))
-        strengths = worths / groups.spread(groups.sums(worths * seen) / groups.sums(seen))
-        guessed = _variance_of_one(strengths, groups.spread(sizes), run) / seen
+        worths = np.exp((scores - groups.per_item(np.maximum.reduceat(scores, starts))).clip(-60))
+        strengths = worths / groups.per_item(groups.sums(worths * seen) / groups.sums(seen))
+        guessed = _variance_of_one(strengths, groups.per_item(sizes), run) / seen
         if "se" not in table.column_names:
-            errors = np.sqrt(guessed * groups.spread(1 - 1 / groups.sizes))
+            errors = np.sqrt(guessed * groups.per_item(1 - 1 / groups.sizes))
             return cls(groups, starts, observed, scores, errors, "counts")
         errors = floats(table, "se")
-        if run["settings"].get("anchor") is None:
+        if not run.is_anchored:
             return cls(groups, starts, observed, scores, errors, "intervals")
         return cls(groups, starts, observed, scores, _centred(errors, guessed, groups), "anchored intervals")
 
@@ -63,17 +94,16 @@ def _opens_group(table: pa.Table, columns: Sequence[str]) -> Flags:
     return opens
 
 
-def _variance_of_one(strengths: Floats, sizes: Floats, run: Mapping[str, Any]) -> Floats:
+def _variance_of_one(strengths: Floats, sizes: Floats, run: Facts) -> Floats:
     """A score's variance after one observation, for an item with `strengths` times its rivals' mean worth.
 
     For rankings, this is exact among equals, and grows as results become foregone.
     """
     rivals: Floats | float = sizes - 1
-    if run.get("choices", 0) > run.get("observations", 0) / 2:
+    if run.is_mostly_choices:
         return (strengths + rivals) ** 2 / (strengths * rivals)
-    settings = run["settings"]
-    method = settings.get("method", "rank-centrality")
-    breaking = {"mle": "luce", "counting": "full"}.get(method, settings.get("breaking", "circular"))
+    method = METHODS[run.method]
+    breaking = run.breaking if method.reads_pairs else "luce" if method.is_exact else "full"
     if breaking == "luce":
         among_equals = 1 / (1 - (digamma(sizes + 1) + np.euler_gamma) / sizes)
     else:
@@ -88,7 +118,7 @@ def _centred(errors: Floats, guessed: Floats, groups: Partition) -> Floats:
     """Split each variance against the anchor between the item and the anchor, as their counts suggest."""
     anchors = errors == 0
     anchored = groups.sums(anchors * 1.0) > 0
-    scales = errors**2 / (guessed + groups.spread(groups.sums(guessed * anchors)))
+    scales = errors**2 / (guessed + groups.per_item(groups.sums(guessed * anchors)))
     typical = groups.sums(scales) / np.maximum(groups.sizes - 1, 1)
-    variances = guessed * np.where(anchors, groups.spread(typical), scales)
-    return np.sqrt(variances * groups.spread(1 - anchored / groups.sizes))
+    variances = guessed * np.where(anchors, groups.per_item(typical), scales)
+    return np.sqrt(variances * groups.per_item(1 - anchored / groups.sizes))

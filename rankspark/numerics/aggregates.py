@@ -1,32 +1,33 @@
-"""Clusters of strongly linked items, from a sample of each item's links."""
+"""Aggregates of strongly linked items, from a sample of each item's links."""
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from rankspark.numerics.graph import Partition
-from rankspark.numerics.sweeps import Blocks, Floats, Ints, Piece, VectorTotal
+from rankspark.numerics.models import Model
+from rankspark.numerics.narrow import is_narrow
+from rankspark.numerics.sweeps import Block, Flags, Floats, Ints, Kernel, Piece, VectorTotal
 
 _NEIGHBOURS = 4
-_MOST_CLUSTERS = 1024
+MOST_AGGREGATES = 1024
 
 
-def cluster_limit(components: Partition) -> int:
-    """The most clusters in a component such that the coarse matrix stays linear in the items."""
-    budget = _MOST_CLUSTERS**2 + min(32 * len(components.labels), 1 << 24)
-    limit = _MOST_CLUSTERS
+def aggregate_limit(components: Partition) -> int:
+    """The most aggregates in a component such that the coarse matrix stays linear in the items."""
+    budget = MOST_AGGREGATES**2 + min(32 * len(components.labels), 1 << 24)
+    limit = MOST_AGGREGATES
     while limit > 1 and (np.minimum(components.sizes, limit) ** 2).sum() > budget:
         limit = limit * 3 // 4
     return limit
 
 
-def _draw_neighbours(block: Any, worths: Floats, *, size: int) -> Iterator[Piece]:
+def _draw_neighbours(block: Block, scores: Floats, *, links: Kernel, size: int) -> Iterator[Piece]:
     """Draw neighbours in proportion to strength: a random priority, then the neighbour, in one integer."""
     best = np.zeros(size * _NEIGHBOURS, np.int64)
-    for first, second, strengths in block.links(worths):
+    for first, second, strengths in links(block, scores):
         random = np.random.default_rng([len(first), *first[:4], *second[:4]])
         luck = np.maximum(random.standard_exponential(len(first)), 1e-12)
         priorities = (strengths / luck + 1e-300).view(np.int64) >> 31 << 31  # ordered as the floats are
@@ -36,13 +37,13 @@ def _draw_neighbours(block: Any, worths: Floats, *, size: int) -> Iterator[Piece
     yield slice(0, size), best.reshape(_NEIGHBOURS, size).T
 
 
-def find_clusters(blocks: Blocks, worths: Floats, mass: Floats, components: Partition) -> Partition:
-    """Merge neighbours until every component is within its limit. Small components keep single items."""
-    size, limit = len(worths), cluster_limit(components)
-    if components.sizes.max() <= limit:
+def find_aggregates(model: Model, scores: Floats, mass: Floats, components: Partition) -> Partition:
+    """Merge neighbours until each component is within its limit. Small or narrow ones keep single items."""
+    size, limit = len(scores), aggregate_limit(components)
+    if components.sizes.max() <= limit or is_narrow(model, scores):
         return Partition(np.arange(size, dtype=np.int32))
     highest = VectorTotal(size, _NEIGHBOURS, combine=np.maximum, dtype=np.int64)
-    drawn = blocks.sweep(partial(_draw_neighbours, size=size), highest, worths)
+    drawn = model.blocks.sweep(partial(_draw_neighbours, links=model.links, size=size), highest, scores)
     items, slots = np.nonzero(drawn)
     priorities = drawn.view(np.float64)
     # A slot that only weak links fell into must not count as much as the others.
@@ -54,20 +55,20 @@ def find_clusters(blocks: Blocks, worths: Floats, mass: Floats, components: Part
 
 def _agglomerate(graph: sparse.coo_array, mass: Floats, components: Partition, limit: int) -> Partition:
     random = np.random.default_rng(0)
-    clusters = Partition(np.arange(len(components.labels)))
+    aggregates = Partition(np.arange(len(components.labels)))
     owners = components.labels
     while (crowded := np.bincount(owners)[owners] > limit).any():
-        count = len(clusters)
+        count = len(aggregates)
         open_links = (graph.row != graph.col) & crowded[graph.row]
         first, second, strengths = graph.row[open_links], graph.col[open_links], graph.data[open_links]
         targets: Ints = np.arange(count)
         if len(first):
-            # Each cluster picks its closest neighbour, and a coin decides who may move, so no chains form.
-            closeness = strengths / clusters.sizes[second] * (1 + 0.1 * random.random(len(first)))
+            # Each aggregate picks its closest neighbour, and a coin decides who may move, so no chains form.
+            closeness = strengths / aggregates.sizes[second] * (1 + 0.1 * random.random(len(first)))
             closest = np.zeros(count)
             np.maximum.at(closest, first, closeness)
             moves = random.random(count) < 0.5
-            # The loosely held half waits: a weak link inside a cluster is a slow direction left uncorrected.
+            # The loosely held half waits: no step would correct a weak link inside an aggregate.
             chosen, hold = closeness == closest[first], strengths / mass[first]
             picked = chosen & (hold >= np.median(hold[chosen])) & moves[first] & ~moves[second]
             targets[first[picked]] = second[picked]
@@ -77,12 +78,12 @@ def _agglomerate(graph: sparse.coo_array, mass: Floats, components: Partition, l
         renamed = (np.cumsum(stays) - 1)[targets]
         shape = (int(stays.sum()),) * 2
         graph = sparse.csr_array((strengths, (renamed[first], renamed[second])), shape).tocoo()
-        clusters, owners = Partition(renamed[clusters.labels]), owners[stays]
+        aggregates, owners = Partition(renamed[aggregates.labels]), owners[stays]
         mass = Partition(renamed).sums(mass)
-    return clusters
+    return aggregates
 
 
-def _pair_up(owners: Ints, crowded: Any) -> Ints:
+def _pair_up(owners: Ints, crowded: Flags) -> Ints:
     targets = np.arange(len(owners))
     order = np.flatnonzero(crowded)[np.argsort(owners[crowded], kind="stable")]
     movers, hosts = order[1::2], order[:-1:2]

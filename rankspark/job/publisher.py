@@ -15,11 +15,11 @@ from rankspark.blocks.tasks import spooled
 from rankspark.errors import InputError, SettingsError
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
-from rankspark.job.log import Log
+from rankspark.job.reading import Log
 from rankspark.job.scores import top_rows
 from rankspark.numerics.sweeps import Floats
 from rankspark.publish import formats, rejected
-from rankspark.publish.store import Record, Store, is_backfill
+from rankspark.publish.store import Store, is_backfill
 from rankspark.report.page import render_report
 from rankspark.run import Run
 from rankspark.settings.ranking import RankSettings
@@ -40,7 +40,7 @@ class Publisher:
     store: Store
     settings: RankSettings
     journal: Journal
-    latest: Record | None
+    latest: Run | None
     is_backfill: bool
 
     @classmethod
@@ -60,8 +60,8 @@ class Publisher:
     def previous_scores(self, items: Items, log: Log) -> Previous | None:
         if self.latest is None:
             return None
-        self._guard_size(self.latest["observations"], log.census.totals["observations"])
-        run, groups = self.latest["run"], self.latest["group_columns"]
+        self._guard_size(self.latest.observations, log.census.totals.observations)
+        run, groups = self.latest.run, self.latest.group_columns
         if groups != list(items.group_values):
             self.journal.note("No previous ranks: the latest run has other --group-by columns.")
             return None
@@ -114,10 +114,10 @@ class Publisher:
             if not self.is_backfill:
                 save_state(store, run.run)
         run = replace(run, finished=datetime.now(UTC).isoformat())
-        store.write(run.run, "report.html", render_report(asdict(run), rows).encode())
+        store.write(run.run, "report.html", render_report(run, rows).encode())
         store.write(run.run, "run.json", formats.as_json(asdict(run)).encode())
         store.advance(run.run)
-        store.prune(self.settings.keep_runs, run.run, self.latest["run"] if self.latest else None)
+        store.prune(self.settings.keep_runs, run.run, self.latest.run if self.latest else None)
         return run
 
     def _write_rejected(self, run: Run, log: Log) -> None:

@@ -1,11 +1,9 @@
 """Which leaderboards the page shows, and what is on each."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -13,6 +11,7 @@ from scipy.special import expit
 from rankspark.report.charts import Axis
 from rankspark.report.movers import Movers, movers
 from rankspark.report.standings import Row, Standings
+from rankspark.run import Run
 
 MOST_BOARDS = 20
 MOST_LISTED_GROUPS = 200
@@ -23,7 +22,9 @@ _ELO_PER_SCORE = 400 / math.log(10)
 
 
 @dataclass(frozen=True)
-class Board:
+class Panel:
+    """One group's board, as the page draws it."""
+
     group: int
     label: list[str]
     items: int
@@ -56,9 +57,9 @@ class Listing:
     """That the first beats the second."""
 
 
-def boards(run: Mapping[str, Any], standings: Standings) -> list[Board]:
+def panels(run: Run, standings: Standings) -> list[Panel]:
     groups = standings.busiest(MOST_BOARDS)
-    return [_board(run, standings, group, len(groups)) for group in groups]
+    return [_panel(run, standings, group, len(groups)) for group in groups]
 
 
 def listings(standings: Standings) -> list[Listing]:
@@ -84,8 +85,8 @@ def head_to_head(leaders: list[Row]) -> list[list[float | None]]:
     ]
 
 
-def _board(run: Mapping[str, Any], standings: Standings, group: int, among: int) -> Board:
-    top_k = None if run["settings"]["top_k"] == "all" else int(run["settings"]["top_k"])
+def _panel(run: Run, standings: Standings, group: int, among: int) -> Panel:
+    top_k = None if run.settings["top_k"] == "all" else int(run.settings["top_k"])
     start, ranked = int(standings.starts[group]), int(standings.ranked[group])
     length = min(top_k or ranked, ranked)
     shown = min(length, MOST_ROWS_ON_A_BOARD, MOST_ROWS_IN_ALL // among)
@@ -95,7 +96,7 @@ def _board(run: Mapping[str, Any], standings: Standings, group: int, among: int)
     judged = standings.has("verdict") and length < ranked
     decimals = _decimals(rows, 0 if standings.has("elo") else 2)
     leaders, moves = (8, 10) if among <= 4 else (5, 3)
-    return Board(
+    return Panel(
         group=group,
         label=standings.label(group),
         items=int(standings.sizes[group]),
@@ -109,7 +110,7 @@ def _board(run: Mapping[str, Any], standings: Standings, group: int, among: int)
         if judged
         else None,
         chances=head_to_head(rows[: min(shown, leaders)]),
-        movers=movers(standings, group, top_k, moves) if run.get("previous_run") else None,
+        movers=movers(standings, group, top_k, moves) if run.previous_run else None,
     )
 
 

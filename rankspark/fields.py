@@ -1,0 +1,70 @@
+"""Every column that an observation has between the read and the fit, declared once.
+
+Ingest, chunks, slabs, the merging of identical observations and the signature of stored state all follow this
+table. The names are those of stored chunks, so they never change.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    per: Literal["observation", "entry", "pair"]
+    """A field of entries or pairs is a list, with one value for each. Entries are in finishing order."""
+    type: str
+    """Of one value, in Spark SQL. An `id` is a long or a string; a `key` is a struct of group columns."""
+    default: float | None = None
+    """Stands for a null, and for the whole column in a chunk that has none."""
+    setting: str | None = None
+    """The option that names the log's columns for it. Without that option, the field is absent."""
+    is_carried: bool = False
+    """Slabs carry it to the kernels. It must be a number."""
+    tells_apart: bool = False
+    """Two observations that differ in it are never merged."""
+
+
+ITEMS = Field("items", "entry", "id", tells_apart=True)
+"""Null in a row that is set aside."""
+PLACES = Field("places", "entry", "double", tells_apart=True)
+"""Never decreasing, and null for a strict order. The last tier counts as unranked."""
+CIRCLE = Field("circle", "entry", "int", is_carried=True)
+"""The entries' positions in their order round the circle. The set of items decides it."""
+
+# These say whether an observation counts, and how much. Merged observations pool their weight.
+COUNT = Field("count", "observation", "double", default=1.0, setting="count")
+WEIGHT = Field("weight", "observation", "double", default=1.0, setting="weight")
+TIME = Field("time", "observation", "long", default=0, setting="time")
+GROUP = Field("group", "observation", "key", setting="group_by")
+"""In a chunk, it has become part of each item's key."""
+
+# The pairs that breaking keeps, as positions among the entries.
+WINNERS = Field("winners", "pair", "int")
+LOSERS = Field("losers", "pair", "int")
+SHARES = Field("shares", "pair", "double")
+"""How much each pair counts; null if all count once."""
+
+# The account of the input's rows.
+ROWS = Field("rows", "observation", "long", default=1)
+REPAIRS = Field("repairs", "observation", "long", default=0)
+"""The repeats of an item that were removed."""
+REASON = Field("reason", "observation", "string")
+VALUE = Field("value", "observation", "string")
+RECORD = Field("record", "observation", "string")
+"""With the two above: why a row is set aside, the value to blame, and the row as it was read."""
+SOURCE = Field("source", "observation", "string")
+VERSION = Field("version", "observation", "long")
+"""Of the source file, under --incremental."""
+EVENT = Field("event", "observation", "long")
+"""A hash of a long log's event."""
+
+FIELDS = [
+    *(ITEMS, PLACES, CIRCLE, COUNT, WEIGHT, TIME, GROUP, WINNERS, LOSERS, SHARES),
+    *(ROWS, REPAIRS, REASON, VALUE, RECORD, SOURCE, VERSION, EVENT),
+]
+
+
+def optional_fields() -> dict[str, Field]:
+    """The fields that the user may ask for, by their setting."""
+    return {field.setting: field for field in FIELDS if field.setting}

@@ -1,0 +1,68 @@
+"""Read the fields that the user asks for by a setting.
+
+A reader adds a column with its field's name, and sets aside the rows that it cannot read. For a field of
+entries, that column is the row's own value in a long log, or else an array in the order of `Rows.listed`.
+"""
+
+from collections.abc import Callable
+
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from rankspark import fields
+from rankspark.fields import Field
+from rankspark.ingest import cells
+from rankspark.ingest.rows import Rows
+from rankspark.ingest.times import AMBIGUOUS_DATE, with_time
+from rankspark.settings.base import DAY
+
+CLOCK_SLACK = DAY
+"""A time is only "in the future" if no time zone explains it."""
+_LARGEST_AMOUNT = 1e15
+
+
+def _amount(rows: Rows, field: Field, now: int) -> None:
+    cell = rows.cell(field.name)
+    rows.add(**{field.name: cells.number(cell, F.col("decimal"))})
+    amount, written = F.col(field.name), cells.text(cell)
+    wrong = amount.isNull() | (amount < 0) | (amount > _LARGEST_AMOUNT)
+    wrong |= (amount % 1 != 0) if field == fields.COUNT else F.lit(False)
+    rows.check((wrong, cells.number_fault(written, f"bad_{field.name}"), written))
+    if not rows.roles.is_long:
+        rows.check((amount == 0, "zero_weight", None))
+
+
+def _time(rows: Rows, field: Field, now: int) -> None:
+    cell = rows.cell("time")
+    rows.frame, written = with_time(rows.frame, cell, rows.settings.time_format), cells.text(cell)
+    ambiguous = written.rlike(AMBIGUOUS_DATE) & F.lit(not rows.settings.time_format)
+    rows.check(
+        (F.col("time").isNull(), F.when(ambiguous, "ambiguous_time").otherwise("bad_time"), written),
+        (F.col("time") > now + CLOCK_SLACK, "future", written),
+    )
+
+
+def _group(rows: Rows, field: Field, now: int) -> None:
+    keys = rows.cells("group_by")
+    names = [name.strip(cells.PADDING) for name in rows.roles.columns["group_by"]]
+    rows.add(group=F.struct(*(cells.key(cell).alias(name) for cell, name in zip(keys, names, strict=True))))
+    for text in (cell.value for cell in keys if isinstance(cell.kind, T.StringType)):
+        rows.check((text.contains(cells.UNDECODABLE), "undecodable", text))
+
+
+READERS: dict[Field, Callable[[Rows, Field, int], None]] = {
+    fields.COUNT: _amount,
+    fields.WEIGHT: _amount,
+    fields.TIME: _time,
+    fields.GROUP: _group,
+}
+
+
+def read_optional(rows: Rows, now: int) -> list[Field]:
+    """Add the fields that were asked for, and name them."""
+    asked = [field for setting, field in fields.optional_fields().items() if setting in rows.roles.columns]
+    for field in asked:
+        READERS[field](rows, field, now)
+        if field.per == "entry" and not rows.roles.is_long:
+            rows.put_in_finishing_order(field.name)
+    return asked

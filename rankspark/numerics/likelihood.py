@@ -1,0 +1,83 @@
+"""The exact fit: the peak of the Plackett-Luce likelihood times a prior."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar, Self
+
+from rankspark.numerics.design import Design
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.laplacians import Laplacian, Weighting, batched
+from rankspark.numerics.matrices import Matrix
+from rankspark.numerics.models import Breaking, Flows
+from rankspark.numerics.priors import Phantom, Prior
+from rankspark.numerics.rankings import RankingBlock
+from rankspark.numerics.stages import Stages
+from rankspark.numerics.sweeps import Blocks, Floats, Kernel, Links, VectorTotal
+
+
+def _information(at: Stages) -> Floats:
+    return at.rates(at.slab.weight)
+
+
+def _gradient_variance(at: Stages) -> Floats:
+    return at.rates(at.slab.square_weight)
+
+
+def _links(block: RankingBlock, scores: Floats, *, design: Design) -> Iterator[Links]:
+    for first, second, strengths in batched(Weighting(_information, design).links(block, scores)):
+        first, second = first + block.span.start, second + block.span.start
+        yield first, second, strengths
+        yield second, first, strengths
+
+
+@dataclass(frozen=True)
+class MaximumLikelihood:
+    reads_pairs: ClassVar[bool] = False
+    is_concave: ClassVar[bool] = True
+
+    blocks: Blocks
+    size: int
+    prior: Prior
+    design: Design = field(default_factory=Design)
+
+    @classmethod
+    def of(cls, blocks: Blocks, size: int, prior: float, breaking: Breaking) -> Self:
+        return cls(blocks, size, Phantom(prior))
+
+    @property
+    def has_prior(self) -> bool:
+        return not self.prior.is_flat
+
+    @property
+    def links(self) -> Kernel:
+        return partial(_links, design=self.design)
+
+    def flows(self, scores: Floats, probe: Floats | None) -> Flows:
+        probes = [] if probe is None else [probe]
+        width = 2 + len(probes)
+        kernel = partial(self.design.through, work=Stages.flows, columns=width)
+        columns = self.blocks.sweep(kernel, VectorTotal(self.size, width), scores, *probes)
+        gain, loss = self.prior.flows(scores)
+        pull = None
+        if probe is not None:
+            pull = columns[:, 2] + self.prior.curvature(scores).times(probe[:, None])[:, 0]
+        return Flows(columns[:, 0] + gain, columns[:, 1] + loss, pull)
+
+    def tethers(self, scores: Floats) -> Floats:
+        return self.prior.tethers(scores)
+
+    def levelled(self, scores: Floats, components: Partition) -> Floats:
+        return self.prior.levelled(scores, components)
+
+    def evidence(self, mass: Floats) -> Floats:
+        return mass
+
+    def transposed_jacobian(self, scores: Floats) -> Matrix:
+        return Laplacian(
+            self.blocks, Weighting(_information, self.design), scores, self.prior.curvature(scores)
+        )
+
+    def variance(self, scores: Floats, observations: Blocks) -> Laplacian:
+        weighting = Weighting(_gradient_variance, self.design)
+        return Laplacian(observations, weighting, scores, self.prior.curvature(scores))

@@ -1,0 +1,65 @@
+"""What the exact fit believes of the scores before it sees any result."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit
+
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.matrices import Diagonal, Matrix
+from rankspark.numerics.sweeps import Floats
+
+_LEVELLING_STEPS = 100
+_LEVEL_TOLERANCE = 1e-8
+
+
+class Prior(Protocol):
+    """A concave log-density, known by its gradient and its curvature."""
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it says nothing, which leaves each component's level free."""
+
+    def flows(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The gradient as gain minus loss. Neither is negative, and both are about the curvature or more."""
+
+    def curvature(self, scores: Floats) -> Matrix:
+        """The negated Hessian."""
+
+    def tethers(self, scores: Floats) -> Floats:
+        """How hard it resists, for each item, when a whole region of the graph moves together."""
+
+    def levelled(self, scores: Floats, components: Partition) -> Floats:
+        """Each component shifted to where the gradient sums to zero. The likelihood has no say in that."""
+
+
+@dataclass(frozen=True)
+class Phantom:
+    """Every item has won and lost this many `games` against a phantom whose score is zero."""
+
+    games: float
+
+    @property
+    def is_flat(self) -> bool:
+        return not self.games
+
+    def flows(self, scores: Floats) -> tuple[Floats, Floats]:
+        return self.games * expit(-scores), self.games * expit(scores)
+
+    def curvature(self, scores: Floats) -> Matrix:
+        return Diagonal(self.tethers(scores))
+
+    def tethers(self, scores: Floats) -> Floats:
+        return self.games / (1 + np.cosh(scores))
+
+    def levelled(self, scores: Floats, components: Partition) -> Floats:
+        """By damped Newton steps, until each component wins half of its games against the phantom."""
+        for _ in range(_LEVELLING_STEPS):
+            leads = np.tanh(scores / 2)
+            excess = components.sums(leads)
+            shift = 2 * excess / (components.sums(1 - leads**2) + np.abs(excess) + 1e-9)
+            scores = scores - components.per_item(shift)
+            if np.abs(shift).max() < _LEVEL_TOLERANCE:
+                break
+        return scores
