@@ -28,11 +28,13 @@ def _checked(log: DataFrame) -> DataFrame:
 def rank(log: DataFrame, /, **options: Any) -> Board:
     """Rank the items of a log.
 
-    Options are the command's flags, with underscores: `rank(df, event="race", item="driver", method="mle")`.
+    Options are the command's flags, with underscores: `rank(df, event="race", item="driver", prior="auto")`.
+    `items` may also be a DataFrame.
     Raises SettingsError, InputError or ConvergenceError. Warnings go to the `rankspark` logger.
     """
+    item_table = options.pop("items") if hasattr(type(options.get("items")), "mapInArrow") else None
     settings, spark = RankSettings.of(options), _checked(log).sparkSession
-    run, rows = run_job(spark, FrameSource(log, settings), settings, Journal())
+    run, rows = run_job(spark, FrameSource(log, settings), settings, Journal(), item_table)
     return Board(run, rows, spark)
 
 

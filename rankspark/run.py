@@ -1,6 +1,6 @@
 """The record of a run, which is stored as run.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 FORMAT_VERSION = 1
@@ -44,3 +44,6 @@ class Run:
     warnings: list[str]
     notes: list[str]
     seconds: dict[str, float]
+    learned_prior: dict[str, float] | None = None
+    log_likelihood: float | None = None
+    display_columns: list[str] = field(default_factory=list)

@@ -1,23 +1,28 @@
-"""Measure how often 95% intervals hold the true score, and how often a verdict is wrong. Needs no Spark.
+"""Measure what --intervals promises, against simulated true scores. Needs no Spark.
 
 Run as `python -m scripts.interval_coverage`. It fails if a figure misses its target.
 """
 
 import sys
-from typing import NamedTuple
+from itertools import product
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from rankspark.numerics.graph import Partition
-from rankspark.numerics.intervals import rank_intervals
 from rankspark.numerics.memory import MemoryFit
 from rankspark.numerics.methods import MethodName
 from rankspark.numerics.sampling import Graph, World
+from rankspark.numerics.sweeps import Flags, Floats, Ints
 
-METHODS: tuple[MethodName, ...] = ("rank-centrality", "mle")
+FITS: dict[str, tuple[MethodName, float | Literal["auto"]]] = {
+    "rank-centrality": ("rank-centrality", 0.5),
+    "mle": ("mle", 0.5),
+    "auto": ("mle", "auto"),
+}
 GRAPHS: tuple[Graph, ...] = ("uniform", "zipf")
 CONFIDENCE, TOP_K = 0.95, 10
+_CHANCE_BINS = (0.01, 0.1, 0.3, 0.7, 0.9, 0.99)
 
 
 class Design(NamedTuple):
@@ -25,74 +30,96 @@ class Design(NamedTuple):
     size: int
     observations: int
     runs: int
+    spread: float = 1.0
 
 
 DESIGNS = (
-    Design(100, 2, 10_000, 200),
-    Design(100, 5, 4_000, 200),
-    Design(100, 10, 2_000, 100),
-    Design(100, 5, 600, 200),
-    Design(5_000, 5, 100_000, 5),
+    Design(100, 2, 10_000, 300),
+    Design(100, 5, 4_000, 300),
+    Design(100, 10, 2_000, 300),
+    Design(100, 5, 600, 300),
+    Design(1_000, 5, 20_000, 100),
 )
 
 
-class Coverage(NamedTuple):
-    """Shares: the first three of all items' intervals or verdicts, the last two of runs."""
+class _Run(NamedTuple):
+    covered: Flags
+    ranges_hold: bool
+    width: float
+    separate_width: float
+    chances: Floats
+    is_in_top: Flags
 
+
+class Coverage(NamedTuple):
     covered: float
-    thinnest_covered: float
-    """Among the quarter of the items that each run saw least."""
-    decided: float
-    wrong_verdict: float
-    wrong_rank_interval: float
+    """The share of all score intervals that held the true score."""
+    ranges_hold: float
+    """The share of runs in which every rank range held the true rank."""
+    width: float
+    """Of the top ten's ranges, over that of ranges from separate intervals."""
+    miscalibration: float
+    """The most by which top_k_chance was off, over items that were given about the same."""
 
     @property
     def on_target(self) -> bool:
-        return 0.93 <= self.covered <= 0.97 and self.wrong_verdict <= 1 - CONFIDENCE
+        holds = 0.93 <= self.covered <= 0.97 and self.ranges_hold >= 0.93
+        return holds and self.width <= 0.5 and self.miscalibration <= 0.05
 
 
-def _one_run(design: Design, graph: Graph, method: MethodName, seed: int) -> Coverage:
-    world = World(design.items, design.size, graph, seed=seed)
+def _separate_widths(scores: Floats, errors: Floats, items: Ints) -> Ints:
+    """If each score had an interval of its own, and all held together by Bonferroni's bound."""
+    margins = -ndtri((1 - CONFIDENCE) / (2 * len(scores))) * errors
+    overlaps = np.abs(scores[items, None] - scores) <= margins[items, None] + margins
+    return overlaps.sum(axis=1) - 1
+
+
+def _one_run(design: Design, graph: Graph, name: str, seed: int) -> _Run:
+    world = World(design.items, design.size, graph, design.spread, seed=seed)
     rankings = world.rankings(design.observations, np.random.default_rng([seed, 2]))
     # As in the job, an item that the log never names is not on the board.
-    seen, numbers, appearances = np.unique(rankings, return_inverse=True, return_counts=True)
+    seen, numbers = np.unique(rankings, return_inverse=True)
     truth = world.scores[seen] - world.scores[seen].mean()
-    fit = MemoryFit(numbers.reshape(rankings.shape), len(seen), method)
-    errors = fit.errors(TOP_K).centred
-
-    covered = np.abs(fit.scores - truth) <= ndtri((1 + CONFIDENCE) / 2) * errors
-    everyone, ranked = Partition.whole(len(seen)), np.ones(len(seen), bool)
-    best, worst = rank_intervals(fit.scores, errors, everyone, ranked, CONFIDENCE)
-    ranks = np.argsort(np.argsort(-truth)) + 1
-    surely_in, surely_out = worst <= TOP_K, best > TOP_K
-    return Coverage(
-        covered=float(covered.mean()),
-        thinnest_covered=float(covered[np.argsort(appearances, kind="stable")[: len(seen) // 4]].mean()),
-        decided=float(np.mean(surely_in | surely_out)),
-        wrong_verdict=float(np.any(np.where(ranks <= TOP_K, surely_out, surely_in))),
-        wrong_rank_interval=float(np.any((ranks < best) | (ranks > worst))),
+    fit = MemoryFit(numbers.reshape(rankings.shape), len(seen), *FITS[name])
+    found = fit.uncertainty(TOP_K, CONFIDENCE)
+    errors, ranges = found.errors.centred, found.ranges
+    ranks, leaders = np.argsort(np.argsort(-truth)) + 1, np.argsort(-fit.scores)[:TOP_K]
+    return _Run(
+        covered=np.abs(fit.scores - truth) <= ndtri((1 + CONFIDENCE) / 2) * errors,
+        ranges_hold=bool(np.all((ranges.best <= ranks) & (ranks <= ranges.worst))),
+        width=float((ranges.worst - ranges.best)[leaders].mean()),
+        separate_width=float(_separate_widths(fit.scores, errors, leaders).mean()),
+        chances=ranges.top_k_chances,
+        is_in_top=ranks <= TOP_K,
     )
 
 
-def measure(design: Design, graph: Graph, method: MethodName) -> Coverage:
-    """Each run draws new standard normal scores and a new log, and fits with the default prior."""
-    return Coverage(*np.mean([_one_run(design, graph, method, seed) for seed in range(design.runs)], axis=0))
+def measure(design: Design, graph: Graph, name: str) -> Coverage:
+    """Each run draws new normal scores and a new log."""
+    runs = [_one_run(design, graph, name, seed) for seed in range(design.runs)]
+    chances = np.concatenate([run.chances for run in runs])
+    surprises = np.concatenate([run.is_in_top for run in runs]) - chances
+    bins = np.searchsorted(_CHANCE_BINS, chances)
+    return Coverage(
+        covered=float(np.concatenate([run.covered for run in runs]).mean()),
+        ranges_hold=float(np.mean([run.ranges_hold for run in runs])),
+        width=sum(run.width for run in runs) / sum(run.separate_width for run in runs),
+        miscalibration=float(np.abs(np.bincount(bins, surprises) / np.maximum(np.bincount(bins), 1)).max()),
+    )
 
 
 def main() -> int:
     print(
-        "| Items | M | Observations | Runs | Popularity | Method | Covered | Thinnest quarter "
-        "| Items decided | Runs with a wrong verdict | Runs with a wrong rank interval |"
+        "| Items | M | Observations | Runs | Popularity | Fit "
+        "| Scores covered | All ranges hold | Width | Chance off by |"
     )
-    print("|---" * 11 + "|")
+    print("|---" * 10 + "|")
     misses = 0
-    for design in DESIGNS:
-        for graph in GRAPHS:
-            for method in METHODS:
-                found = measure(design, graph, method)
-                cells = [*(f"{n:,}" for n in design), graph, method, *(f"{share:.1%}" for share in found)]
-                print(f"| {' | '.join(cells)} |{'' if found.on_target else ' MISS'}", flush=True)
-                misses += not found.on_target
+    for design, graph, name in product(DESIGNS, GRAPHS, FITS):
+        found = measure(design, graph, name)
+        cells = [*(f"{n:,}" for n in design[:4]), graph, name, *(f"{share:.1%}" for share in found)]
+        print(f"| {' | '.join(cells)} |{'' if found.on_target else ' MISS'}", flush=True)
+        misses += not found.on_target
     return int(misses > 0)
 
 

@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rankspark.numerics.graph import Partition
-from rankspark.numerics.intervals import rank_intervals
 from rankspark.numerics.memory import MemoryFit
 from rankspark.numerics.methods import MethodName
 from rankspark.numerics.sampling import World
@@ -82,18 +80,17 @@ class FollowUp(NamedTuple):
 
 def board(rankings: Ints, items: int, method: MethodName, top_k: int) -> tuple[pa.Table, Facts]:
     """The scores and record of a run with intervals, as far as `advise` reads them."""
-    fit, everyone = MemoryFit(rankings, items, method), Partition.whole(items)
-    errors, order = fit.errors(top_k).centred, np.argsort(-fit.scores)
-    best, worst = rank_intervals(fit.scores, errors, everyone, np.ones(items, bool), 0.95)
+    fit = MemoryFit(rankings, items, method)
+    found, order = fit.uncertainty(top_k), np.argsort(-fit.scores)
     columns = {
         "rank": np.arange(1, items + 1),
         "item": order,
         "score": fit.scores[order],
         "observations": np.bincount(rankings.ravel(), minlength=items)[order],
         "component": np.zeros(items, np.int64),
-        "se": errors[order],
-        "rank_low": best[order],
-        "rank_high": worst[order],
+        "se": found.errors.centred[order],
+        "rank_low": found.ranges.best[order],
+        "rank_high": found.ranges.worst[order],
     }
     return pa.table(columns), Facts(top_k, 0.95, method, mean_size=rankings.shape[1])
 
@@ -101,7 +98,9 @@ def board(rankings: Ints, items: int, method: MethodName, top_k: int) -> tuple[p
 def is_settled(rankings: Ints, items: int, method: MethodName, top_k: int) -> bool:
     """Whether every verdict is `in` or `out`."""
     scores, _ = board(rankings, items, method, top_k)
-    return bool(scores["rank_high"].to_numpy()[:top_k].max() <= top_k)
+    return bool(
+        scores["rank_high"].to_numpy()[:top_k].max() <= top_k < scores["rank_low"].to_numpy()[top_k:].min()
+    )
 
 
 def _focused(world: World, picks: list[Any], count: int, random: np.random.Generator) -> Ints:

@@ -4,29 +4,36 @@ from dataclasses import replace
 
 import pytest
 
-from rankspark.numerics.memory import MemoryFit
-from scripts.interval_coverage import GRAPHS, METHODS, Design, measure
+from rankspark.numerics import ranges, uncertainty
+from scripts.interval_coverage import FITS, GRAPHS, Design, measure
 
 DESIGN = Design(items=60, size=5, observations=2_400, runs=40)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.fixture(autouse=True)
+def few_draws(monkeypatch):
+    monkeypatch.setattr(ranges, "_MOST_DRAWS", 500)
+
+
+@pytest.mark.parametrize("name", FITS)
 @pytest.mark.parametrize("graph", GRAPHS)
-def test_intervals_cover_as_promised_and_verdicts_are_right(graph, method):
-    found = measure(DESIGN, graph, method)
+def test_intervals_cover_and_narrow_ranges_hold_together(graph, name):
+    found = measure(DESIGN, graph, name)
     assert 0.93 <= found.covered <= 0.97
-    assert found.wrong_verdict <= 0.05
-    assert found.decided > 0.25  # a board without verdicts has no wrong ones either
+    assert found.ranges_hold >= 0.9  # in so few runs
+    assert found.width <= 0.55
 
 
 def test_the_study_notices_errors_that_are_too_small(monkeypatch):
-    honest = MemoryFit.errors
+    honest = uncertainty.standard_errors
 
-    def shrunken(fit, top_k):
-        errors = honest(fit, top_k)
-        return replace(errors, centred=errors.centred / 10)
+    def shrunken(*arguments, **options):
+        errors = honest(*arguments, **options)
+        joint = replace(errors.joint, loadings=errors.joint.loadings / 5)
+        return replace(errors, centred=errors.centred / 5, joint=joint)
 
-    monkeypatch.setattr(MemoryFit, "errors", shrunken)
+    monkeypatch.setattr(uncertainty, "standard_errors", shrunken)
     found = measure(DESIGN._replace(runs=20), "zipf", "mle")
     assert found.covered < 0.93
-    assert found.wrong_verdict > 0.05
+    assert found.ranges_hold < 0.5
+    assert found.miscalibration > 0.1

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pyspark.sql import functions as F
+from scipy.special import expit
 
 from rankspark import fields
 from rankspark.blocks.chunks import unpack
@@ -14,12 +15,15 @@ from rankspark.blocks.selection import Selection
 from rankspark.ingest import optional
 from rankspark.ingest.observations import observations_of
 from rankspark.job.reading import packed
-from rankspark.numerics.design import Design, OwnItem
+from rankspark.numerics.coefficients import with_coefficients
+from rankspark.numerics.graph import Partition
 from rankspark.numerics.likelihood import MaximumLikelihood
 from rankspark.numerics.priors import Phantom
 from rankspark.numerics.rankings import RankingBlock
+from rankspark.numerics.sampling import World
 from rankspark.numerics.slabs import slabs_of
-from rankspark.numerics.sweeps import LocalBlocks
+from rankspark.numerics.solver import solve
+from rankspark.numerics.sweeps import LocalBlocks, PassBudget
 from rankspark.settings.ranking import LogSettings
 
 PRICE = fields.Field("price", "entry", "double", 0.0, setting="price", is_carried=True, tells_apart=True)
@@ -109,9 +113,33 @@ def test_one_more_term_gets_its_gradient_and_hessian_from_the_same_kernels():
     at, probe = random.normal(size=(2, 6))
     information = -slopes(lambda near: slopes(log_likelihood, near), at)
     blocks = LocalBlocks([block_of(items, places, prices)])
-    model = MaximumLikelihood(blocks, 6, Phantom(0), Design((OwnItem(), PriceTerm(5))))
+    model = MaximumLikelihood(blocks, 5, Phantom(0)).with_terms([PriceTerm(5)], 1)
     flows, jacobian = model.flows(at, probe), model.transposed_jacobian(at)
     assert_allclose(flows.gain - flows.loss, slopes(log_likelihood, at), atol=1e-6)
     assert_allclose(flows.pull, information @ probe, atol=1e-5)
     assert_allclose(jacobian.times(np.eye(6)), information, atol=1e-5)
     assert_allclose(jacobian.diagonal, np.diag(information), atol=1e-5)
+
+
+@pytest.mark.parametrize("prior", [0, 0.5])
+@pytest.mark.parametrize("graph", ["uniform", "skill"])
+def test_the_solver_fits_the_terms_coefficient_beside_the_scores(graph, prior):
+    random, world = np.random.default_rng(0), World(40, 2, graph, reach=0.05)
+    pairs = world.sets(3000, random)
+    prices = random.normal(size=pairs.shape) + world.scores[pairs]  # the better items cost more
+    order = np.argsort(0.7 * prices - world.scores[pairs] - random.gumbel(size=pairs.shape))
+    pairs, prices = (np.take_along_axis(values, order, axis=1) for values in (pairs, prices))
+
+    rows, expected = np.c_[np.eye(40)[pairs[:, 0]] - np.eye(40)[pairs[:, 1]], prices @ [1, -1]], np.zeros(41)
+    for _ in range(30):  # Newton's method
+        upsets, games = expit(-rows @ expected), np.r_[np.full(40, prior), 0]
+        information = rows.T * (upsets * (1 - upsets)) @ rows + np.diag(games / (1 + np.cosh(expected)))
+        expected += np.linalg.lstsq(information, rows.T @ upsets - games * np.tanh(expected / 2), 1e-12)[0]
+
+    blocks = LocalBlocks([block_of(pairs, [[1, 2]] * 3000, prices)])
+    model = MaximumLikelihood(blocks, 40, Phantom(prior)).with_terms([PriceTerm(40)], 1)
+    found = solve(
+        model, with_coefficients(Partition.whole(40), 1), tolerance=1e-7, budget=PassBudget(blocks, 60)
+    )
+    assert_allclose(found.scores, expected, atol=1e-6)
+    assert found.scores[40] == pytest.approx(-0.7, abs=0.1)

@@ -86,7 +86,7 @@ def test_unlinked_items_change_no_gap_and_get_a_warning(rank, save):
     components = both.column("component")
     assert components["A"] == components["B"] != components["X"] == components["Y"]
     assert both.run["components"] == 2
-    assert "warning: The items fall into 2 components" in both.err
+    assert "no chain of observations links them" in both.err
 
 
 def test_equal_scores_share_a_rank_and_thin_items_have_none(spark):
@@ -115,9 +115,9 @@ def test_mle_and_luce_agree_with_choix(spark):
     ("design", "count", "repeats", "advice"),
     [
         ({"items": 200}, 10_000, 1, None),
-        ({"items": 1000}, 2_000, 1, "--method mle"),
-        ({"items": 20}, 3_000, 300, "--method mle"),
-        ({"items": 2000, "graph": "skill"}, 20_000, 1, "--prior"),
+        ({"items": 1000}, 2_000, 1, "--prior auto"),
+        ({"items": 20}, 3_000, 300, "--prior auto"),
+        ({"items": 2000, "graph": "skill"}, 20_000, 1, "--prior auto"),
     ],
 )
 def test_warnings_name_the_flag_that_helps(spark, design, count, repeats, advice):

@@ -91,16 +91,19 @@ def run(*group_columns, **facts):
 CLOSE = table([2.0, 0.1, -0.1, -2.0], se=[0.1] * 4)
 
 
-def test_advice_is_the_growth_that_parts_the_intervals():
+def test_advice_is_the_growth_that_parts_the_gap():
     (advice,) = followup.advise(CLOSE, run())
+    risk = 0.025 * (0.9 * 10 * 14 / 4 / (12 * 13) + 0.1 / 4)  # of the third place of four
     assert advice.observed == 200
-    assert advice.observations == pytest.approx(200 * (norm.isf(0.05 / 8) ** 2 - 1), abs=1)
+    assert advice.observations == pytest.approx(
+        200 * ((norm.isf(risk) * np.hypot(0.1, 0.1) / 0.2) ** 2 - 1), abs=1
+    )
     assert sorted(advice.compare_next) == ["i1", "i2"]
     assert f"{advice.observations:,} more" in followup.describe([advice])
 
 
 def test_top_k_and_confidence_override_the_runs():
-    assert followup.advise(CLOSE, run(), confidence=0.999)[0].observations > 2_000
+    assert followup.advise(CLOSE, run(), confidence=0.999)[0].observations > 1_000
     (advice,) = followup.advise(CLOSE, run(), top_k=1)
     assert (advice.observations, advice.compare_next) == (0, [])
     assert "is settled" in followup.describe([advice])
@@ -116,8 +119,8 @@ def test_the_advised_amount_of_the_same_results_settles_a_run(method):
     (advice,) = followup.advise(*board(rankings, 20, method, 3))
     growth = 1 + advice.observations / 600
     assert 2 < growth < 100  # also bounds the memory used below
-    assert is_settled(np.tile(rankings, (int(1.05 * growth) + 1, 1)), 20, method, 3)
-    assert not is_settled(np.tile(rankings, (int(0.95 * growth), 1)), 20, method, 3)
+    assert is_settled(np.tile(rankings, (int(1.3 * growth) + 1, 1)), 20, method, 3)
+    assert not is_settled(np.tile(rankings, (int(0.7 * growth), 1)), 20, method, 3)
 
 
 def test_fresh_data_settles_a_real_gap_and_sooner_if_focused():

@@ -220,7 +220,7 @@ def test_a_library_call_with_counting_and_integer_ids():
 
 def test_runs_without_a_board_say_why():
     unranked = sample_scores(3, rank=pa.nulls(3, pa.int64()))
-    assert "No item has the 99 observations" in render_report(sample_run({"min_observations": 99}), unranked)
+    assert "--min-observations 99" in render_report(sample_run({"min_observations": 99}), unranked)
     assert "No item has a score" in render_report(sample_run(), sample_scores(intervals=True)[:0])
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankspark import fields
-from rankspark.blocks.chunks import Chunk, encode, unpack
+from rankspark.blocks.chunks import Chunk, encode
 from rankspark.blocks.selection import Selected, Selection
 from rankspark.limits import MAX_ITEMS
 
@@ -112,7 +112,7 @@ class Census:
 
 
 def take_census(batches: Iterable[pa.RecordBatch], selection: Selection) -> Iterator[Census]:
-    for chunk in unpack(batches, verify=selection.versions is not None):
+    for chunk in selection.chunks(batches):
         census = Census()
         _count_rows(census, chunk, selection)
         selected = selection.of(chunk)

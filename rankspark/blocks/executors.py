@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from rankspark import classic
 from rankspark.blocks import tasks
@@ -64,6 +65,17 @@ def gather(
         else:
             total.add(piece)
     return missing
+
+
+def collected(frame: DataFrame) -> pa.Table:
+    """A table with no more rows than there are items."""
+    batches = Sum()
+    gather(frame, lambda some: ([batch] for batch in some), batches, 1)
+    return (
+        pa.Table.from_batches(batches.result())
+        if batches.result()
+        else to_arrow_schema(frame.schema).empty_table()
+    )
 
 
 def _slots(count: int) -> list[int]:

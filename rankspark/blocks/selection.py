@@ -1,6 +1,6 @@
 """Which of a chunk's observations count, and how much. Windows, decay and held-out data all act here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankspark import fields
-from rankspark.blocks.chunks import Chunk
+from rankspark.blocks.aliases import Aliases
+from rankspark.blocks.chunks import Chunk, unpack
 from rankspark.fields import Field
 from rankspark.numerics.slabs import Slab, slabs_of
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 
-_MOST_HALVINGS = 400
+MOST_HALVINGS = 400
+"""Any more, and the square of a weight would leave the range of a float."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,12 @@ class Selection:
     held_out: float = 0.0
     keep_held_out: bool = False
     seed: int = 0
+    aliases: Aliases | None = None
+
+    def chunks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
+        """With their aliases merged. Stored ones are checked first."""
+        for chunk in unpack(batches, verify=self.versions is not None):
+            yield self.aliases.applied(chunk) if self.aliases else chunk
 
     def live(self, chunk: Chunk) -> Flags:
         if self.versions is None:
@@ -115,5 +123,5 @@ class Selection:
         weight = chunk.numbers(fields.WEIGHT)
         if self.half_life:
             halvings = (self.now - chunk.numbers(fields.TIME)) / self.half_life
-            weight = weight * np.exp2(-np.minimum(halvings, _MOST_HALVINGS))
+            weight = weight * np.exp2(-np.minimum(halvings, MOST_HALVINGS))
         return Selected(chunk, count, weight)

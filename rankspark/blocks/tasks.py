@@ -23,7 +23,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankspark.blobs import blob_column, blobs_in
-from rankspark.blocks.chunks import unpack
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
 from rankspark.numerics.sweeps import Ints, Kernel, Total
@@ -127,7 +126,7 @@ def cut_fragments(
     layout: Layout,
     slots: Sequence[int],
 ) -> Iterator[pa.RecordBatch]:
-    for chunk in unpack(batches, verify=selection.versions is not None):
+    for chunk in selection.chunks(batches):
         selected = selection.of(chunk)
         if len(selected):
             for block, fragment in layout.fragments(selected, numbered(chunk.keys["key"], all_keys())):

@@ -7,6 +7,7 @@ from pyspark.sql import SparkSession
 
 from rankspark.cli import printing
 from rankspark.cli.session import spark_session
+from rankspark.cli.terminal import tell_of_passes
 from rankspark.evaluation.holdout import evaluate
 from rankspark.job.incremental import IncrementalSource
 from rankspark.job.journal import Journal, logger
@@ -25,8 +26,14 @@ def source_of(spark: SparkSession, settings: RankCommand | EvaluateCommand) -> S
     return (IncrementalSource if getattr(settings, "incremental", False) else FileSource)(spark, settings)
 
 
+def _journal(settings: RankCommand | EvaluateCommand) -> Journal:
+    if settings.verbose:
+        tell_of_passes()
+    return Journal()
+
+
 def run_rank(settings: RankCommand) -> None:
-    journal = Journal()
+    journal = _journal(settings)
     with spark_session(settings) as spark:
         run, rows = run_job(spark, source_of(spark, settings), settings, journal)
     for line in printing.summary(run):
@@ -46,7 +53,7 @@ def run_simulate(settings: SimulateCommand) -> None:
 
 def run_evaluate(settings: EvaluateCommand) -> None:
     with spark_session(settings) as spark:
-        found = evaluate(spark, source_of(spark, settings), settings, Journal())
+        found = evaluate(spark, source_of(spark, settings), settings, _journal(settings))
     columns = list(found.results[0])
     if settings.print == "json":
         sys.stdout.write(as_json(asdict(found)))

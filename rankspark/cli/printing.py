@@ -16,12 +16,13 @@ Row = dict[str, Any]
 _STYLES = {
     "worth": "#.4g",
     "elo": ".0f",
+    "top_k_chance": ".0%",
     "prior": "g",
     "observations": ",",
     "accuracy": ".2%",
     "top_k_recovery": ".0%",
 }
-_ECHOED = {"score_low", "score_high", "se_exact"}
+_ECHOED = {"score_low", "score_high", "elo_low", "elo_high", "se_exact"}
 """Left to the files, so that a table with intervals fits a terminal."""
 
 
@@ -56,7 +57,10 @@ def print_board(run: Run, columns: Sequence[str], top: Sequence[Row], form: str,
         sys.stdout.write(as_csv(columns, top))
     else:
         hidden = _ECHOED | (set() if run.previous_run else {"previous_rank"})
-        sys.stdout.write(table([name for name in columns if name not in hidden], top, run.group_columns))
+        if run.settings["top_k"] == "all":  # everyone is in the top
+            hidden |= {"verdict", "top_k_chance"}
+        verbatim = [*run.group_columns, *run.display_columns]
+        sys.stdout.write(table([name for name in columns if name not in hidden], top, verbatim))
 
 
 def summary(run: Run) -> list[str]:

@@ -19,7 +19,7 @@ def printable(text: str) -> str:
 
 
 class _Handler(logging.Handler):
-    """A terminal shows the current stage or pass in one line that changes. A log file gets every pass."""
+    """A terminal shows the current stage or pass in one line that changes. A log file can get every pass."""
 
     def __init__(self, console: Console, status: Status) -> None:
         super().__init__()
@@ -44,10 +44,15 @@ def progress() -> Iterator[None]:
     status = console.status("")
     handler, level = _Handler(console, status), logger.level
     logger.addHandler(handler)
-    logger.setLevel(logging.DEBUG)
+    logger.setLevel(logging.DEBUG if console.is_terminal else logging.INFO)
     try:
         yield
     finally:
         status.stop()
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def tell_of_passes() -> None:
+    """For --verbose, until `progress` ends."""
+    logging.getLogger("rankspark").setLevel(logging.DEBUG)

@@ -13,11 +13,12 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from rankspark import classic
-from rankspark.blocks.executors import gather
+from rankspark.blocks.executors import collected, gather
 from rankspark.blocks.selection import Selection
 from rankspark.errors import ConvergenceError, InputError, RanksparkError, SettingsError
 from rankspark.evaluation.metrics import HeldOut, against_truth, held_out_totals, time_histogram
 from rankspark.job.accounting import check_rows
+from rankspark.job.curation import Curation
 from rankspark.job.failures import explained
 from rankspark.job.fit import Fit
 from rankspark.job.items import Items
@@ -51,9 +52,10 @@ class Evaluation:
 def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, journal: Journal) -> Evaluation:
     pairs = any(METHODS[name].reads_pairs for name in settings.methods)
     compiled.load_in_background()
+    curation = Curation.read(spark, settings.items, settings.group_by)
     with ExitStack() as cleanup:
         with journal.stage("read"), explained(settings):
-            log = source.read(Packing(journal, cleanup, pairs=pairs), None)
+            log = curation.merged(source.read(Packing(journal, cleanup, pairs=pairs), None), journal)
             check_rows(log, settings, journal)
             to_fit, to_score = _split(log, settings)
             training = Log.of(log.chunks, to_fit)
@@ -124,14 +126,19 @@ def _fit_candidates(
     failures: list[tuple[str, RanksparkError]] = []
     half_lives = [None if length == "none" else length for length in settings.half_lives] or [None]
     for method, half_life in product(dict.fromkeys(settings.methods), dict.fromkeys(half_lives)):
+        priors = [
+            prior for prior in dict.fromkeys(settings.priors) if prior != "auto" or METHODS[method].is_exact
+        ]
+        if not priors:
+            continue
         name = f"{method}, half-life {half_life}" if half_life else method
         with ExitStack() as cleanup, journal.stage(name):
             fit = Fit(training.decayed(half_life, None), items, METHODS[method], settings, cleanup)
-            for prior in dict.fromkeys(settings.priors):
+            for prior in priors:
                 try:
                     scores = items.groups.centred(fit.solve(prior, journal).solution.scores)
                 except (InputError, ConvergenceError) as failure:
-                    failures.append((f"{name}, prior {prior:g}", failure))
+                    failures.append((f"{name}, prior {prior}", failure))
                 else:
                     candidates.append(({"method": method, "prior": prior, "half_life": half_life}, scores))
     if not candidates:
@@ -144,16 +151,12 @@ def _fit_candidates(
 def _true_scores(spark: SparkSession, location: str, items: Items) -> Floats:
     if items.group_values:
         raise SettingsError("--truth holds one score for each item, so it cannot go with --group-by.")
-    total = Sum()
     try:
         truth = spark.read.parquet(location).selectExpr("cast(item AS string)", "cast(score AS double)")
-        gather(truth, lambda batches: ([batch] for batch in batches), total, 1)
+        table = collected(truth)
     except AnalysisException as failure:
         cause = str(failure).splitlines()[0]
         raise InputError(f"--truth should be Parquet with the columns item and score: {cause}") from None
-    table = pa.Table.from_batches(
-        total.result() or [], pa.schema({"item": pa.string(), "score": pa.float64()})
-    )
     scores = table["score"].take(
         pc.index_in(items.ids.cast(pa.string()), value_set=table["item"].combine_chunks())
     )

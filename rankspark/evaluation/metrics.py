@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from rankspark.blocks.chunks import unpack
 from rankspark.blocks.selection import Selected, Selection
 from rankspark.blocks.tasks import numbered
 from rankspark.fields import TIME
@@ -78,7 +77,7 @@ def held_out_totals(
     keys: Callable[[], pa.Array],
     candidates: Sequence[Callable[[], Floats]],
 ) -> Iterator[HeldOut]:
-    for chunk in unpack(batches):
+    for chunk in selection.chunks(batches):
         selected = selection.of(chunk)
         if not len(selected):
             continue
@@ -93,7 +92,7 @@ def held_out_totals(
 
 def time_histogram(batches: Iterable[pa.RecordBatch], selection: Selection, edges: Ints) -> Iterator[Floats]:
     """The observations from each edge up to the next."""
-    for selected in (selection.of(chunk) for chunk in unpack(batches)):
+    for selected in (selection.of(chunk) for chunk in selection.chunks(batches)):
         bins = np.searchsorted(edges, selected.chunk.numbers(TIME), side="right") - 1
         yield np.bincount(bins, selected.count, len(edges)).astype(float)
 

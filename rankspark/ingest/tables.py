@@ -1,7 +1,7 @@
 """Read files of any format as one table, with columns matched by name."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -13,14 +13,14 @@ from pyspark.sql import types as T
 
 from rankspark.errors import InputError
 from rankspark.ingest.cells import Cell, text
-from rankspark.ingest.columns import Roles, find_roles, plain
+from rankspark.ingest.columns import Roles, plain
 from rankspark.ingest.delimited import Delimited
 from rankspark.ingest.files import LogFile
 from rankspark.ingest.joined import find_joined
 from rankspark.ingest.jsonfiles import Json
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
-from rankspark.settings.ranking import EvaluateCommand, RankCommand
+from rankspark.settings.ranking import FileSettings
 from rankspark.storage import HadoopStorage, for_spark, java_cause
 
 _HEAD_BYTES = 1 << 16
@@ -41,7 +41,9 @@ class Table:
 class FileReader:
     spark: SparkSession
     storage: HadoopStorage
-    settings: RankCommand | EvaluateCommand
+    settings: FileSettings
+    roles_of: Callable[[Sequence[str]], Roles]
+    """Raises InputError for names that are not a header."""
 
     def read(self, files: Sequence[LogFile]) -> Table | None:
         """None if the files hold no rows at all."""
@@ -75,9 +77,7 @@ class FileReader:
     def _dialect(self, file: LogFile) -> Dialect | None:
         def roles_of(names: Sequence[str]) -> Roles:
             own = set(map(plain, names))
-            return find_roles(
-                [*names, *(key for key in file.partitions if plain(key) not in own)], self.settings
-            )
+            return self.roles_of([*names, *(key for key in file.partitions if plain(key) not in own)])
 
         if file.format in ("parquet", "orc"):
             return file.format

@@ -69,6 +69,8 @@ def _repeats(repaired: int, rows: int, is_long: bool, settings: LogSettings) -> 
         advice = (
             "The event key is not unique: add the columns that tell events apart, as in --event year,race."
         )
+    if getattr(settings, "items", None):
+        advice += " Or --items may merge ids that met."
     return (
         f"{repaired:,} of {rows:,} rows repeat an item within one observation; "
         f"--max-repaired is {settings.max_repaired:g}.\n"

@@ -1,80 +1,265 @@
-"""Warnings about a board that is correctly computed, but may not be the one that its user wants."""
+"""Read a correctly computed board as the person who must publish it would.
 
-from collections.abc import Iterator
+A trouble that touches the top K is a warning, which names items there and one step that helps.
+Any other is a note.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankspark.blocks.chunks import encode
-from rankspark.job.fit import Fit
-from rankspark.job.items import Items
-from rankspark.numerics.graph import Partition
-from rankspark.numerics.solver import Solution
-from rankspark.numerics.sweeps import Ints
+from rankspark.blocks.selection import MOST_HALVINGS
+from rankspark.job.fit import Fit, Fitted
+from rankspark.job.journal import Journal
+from rankspark.numerics.graph import Partition, components
+from rankspark.numerics.learning import Belief
+from rankspark.numerics.sweeps import Flags, Floats, Ints
 from rankspark.settings.ranking import RankSettings
 
+_THIN = 10
+_THIN_SHARE = 0.02
+"""A leader is thin if it has fewer observations than `_THIN`, or than this share of the average leader's."""
+_ENOUGH_FOR_PAIRS = 30
+"""With fewer observations of each item, Rank Centrality's order often differs from the exact fit's."""
 _FLATTENED_SHARE = 0.1
-_THIN_MEDIAN = 30
+_LONE_SHARE = 0.05
+_READ_PLACES = 10
+"""What counts as the top under --top-k all."""
+_NAMED = 3
+_TELLING_HALVINGS = 20
+"""Results that are this much older than an item's newest no longer move its score."""
 
 
-def cautions(fit: Fit, solution: Solution, settings: RankSettings, anchors: Ints) -> Iterator[str]:
-    items = fit.items
-    yield from _unlinked(items, fit.components)
-    yield from _lookalikes(items)
-    if fit.uses_circles:
-        yield from _costly_circle(fit)
-    if solution.flattened_share > _FLATTENED_SHARE:
-        yield (
-            "The prior outweighs the data between distant items, which flattens the scale, as on a ladder or "
-            f"among leagues that seldom meet. Try a smaller --prior, such as {settings.prior / 500:.1g}."
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def _learned(belief: Belief) -> str:
+    centre = "the average"
+    if belief.lean:
+        centre = f"its own opponents' (a lean of {belief.lean:g}, where 0 would be the average)"
+    games = f"{4 * belief.precision:.2g}" if belief.precision < 25 else f"{4 * belief.precision:,.0f}"
+    ladder = (
+        " Opponents are so evenly matched that the log is taken for a ladder. If all items are alike, "
+        "the gaps between distant ones are noise, as --intervals would show."
+    )
+    return (
+        f"Learned the prior: an item's score is typically within {belief.spread:g} of {centre}. "
+        f"So each is drawn that way about as much as by {games} even games."
+        f"{ladder if belief.lean == 1 else ''}"
+    )
+
+
+@dataclass
+class Review:
+    fit: Fit
+    fitted: Fitted
+    settings: RankSettings
+    ranks: Ints
+    journal: Journal
+
+    def __post_init__(self) -> None:
+        self._items, self._groups, top_k = self.fit.items, self.fit.items.groups, self.settings.top_k
+        places = _READ_PLACES if top_k == "all" else top_k
+        places = min(places, len(self.ranks))
+        self._leads = (self.ranks > 0) & (self.ranks <= places)
+        self._top = "first place" if places == 1 else f"the top {places:,}"
+
+    def tell(self, anchors: Ints) -> None:
+        if self.fitted.belief:
+            self.journal.note(_learned(self.fitted.belief))
+        if not self._leads.any():
+            self.journal.warn(f"The board is empty: no item has a rank. Check {self.settings.rank_rules}.")
+            return
+        if self._has_lone_favourites:  # the log is misread, and no method would mend that
+            self._tell_of_lone_favourites()
+        else:
+            self._tell_of_method()
+        self._tell_of_components()
+        self._tell_of_lookalikes()
+        self._tell_of_old_results()
+        self._tell_of_anchor(anchors)
+
+    def _named(self, chosen: Flags) -> str:
+        """The best placed of these items on the first board that has any."""
+        items, labels = self._items, self._groups.labels
+        group = labels[chosen].min()
+        numbers = np.flatnonzero(chosen & (labels == group))
+        numbers = numbers[np.argsort(self.ranks[numbers], kind="stable")]
+        named = ", ".join(
+            f"{items.ids[number].as_py()!r} (rank {self.ranks[number]:,}, "
+            f"{_counted(items.observations[number], 'observation')})"
+            for number in numbers[:_NAMED]
         )
-    if settings.anchor is not None and len(anchors) < len(items.groups):
-        lacking = np.setdiff1d(np.arange(len(items.groups)), items.groups.labels[anchors])
-        yield (
-            f"--anchor {settings.anchor!r} is missing from {len(lacking):,} of {len(items.groups):,} groups, "
-            f"such as {items.group_name(lacking[0])}. Their scores stay centred."
+        named += f" and {len(numbers) - _NAMED:,} more" if len(numbers) > _NAMED else ""
+        if items.group_values:
+            others = len(np.unique(labels[chosen])) - 1
+            named += f" in {items.group_name(group)}" + (
+                f", and on {_counted(others, 'other board')}" if others else ""
+            )
+        return named
+
+    def _tell_of_method(self) -> None:
+        if self.fitted.belief:
+            if self._thin.any():
+                self.journal.note(
+                    f"Even so, {self._top} holds items with few observations: {self._named(self._thin)}. "
+                    "--intervals shows how sure their places are."
+                )
+        elif trouble := self._method_trouble():
+            is_chosen = "method" in self.settings.model_fields_set and not self.fit.method.is_exact
+            self.journal.warn(
+                f"{trouble} Use --prior auto{' and no --method' if is_chosen else ''}: "
+                "it fits whole observations, and learns how far to trust a thinly seen item."
+            )
+        elif self.fit.method.reads_pairs and np.median(self._items.observations) < _ENOUGH_FOR_PAIRS:
+            self.journal.note(
+                f"Below {self._top}, most items have fewer than {_ENOUGH_FOR_PAIRS} observations. "
+                "--prior auto would place them better."
+            )
+
+    @cached_property
+    def _leaders_observations(self) -> Floats:
+        """For each item, the mean over its board's leaders."""
+        groups = self._groups
+        totals = groups.sums(self._items.observations * self._leads)
+        return groups.per_item(totals / np.maximum(groups.counts(self._leads), 1))
+
+    @cached_property
+    def _thin(self) -> Flags:
+        """Leaders that were seen seldom, on a board where others were not."""
+        seen, groups = self._items.observations, self._groups
+        enough = np.maximum(_THIN, _THIN_SHARE * self._leaders_observations)
+        return self._leads & (seen < enough) & (groups.per_item(seen[groups.largest(seen)]) >= _THIN)
+
+    def _method_trouble(self) -> str | None:
+        """The gravest, since one step mends them all."""
+        fit, totals = self.fit, self.fit.log.census.totals
+        is_small = self._leads & (self._leaders_observations < _ENOUGH_FOR_PAIRS)
+        is_cut_off = self._strays(fit.components) & ~self._strays(self._links)
+        if is_cut_off.any():
+            return (
+                "The circle keeps only some pairs of each observation, and dropped those that link "
+                f"{self._named(is_cut_off)} to the rest of {self._top}."
+            )
+        if self._thin.any():
+            return f"Luck may have put items with few observations in {self._top}: {self._named(self._thin)}."
+        if fit.method.reads_pairs and is_small.any():
+            return (
+                "The log is too small for Rank Centrality, "
+                f"which may misorder {self._top}: {self._named(is_small)}."
+            )
+        if fit.uses_circles and totals.circled_alike > totals.observations / 2:
+            return (
+                "The same few sets of items meet again and again, and their circles never use most pairs. "
+                f"That may misorder {self._top}: {self._named(self._leads)}."
+            )
+        if self.fitted.solution.flattened_share > _FLATTENED_SHARE:
+            return (
+                "Items keep to opponents of their own, as on a ladder or in leagues, and a fixed prior "
+                "pulls all such levels together. So the best of a weak level may be "
+                f"in {self._top}: {self._named(self._leads)}."
+            )
+        return None
+
+    @property
+    def _is_circled(self) -> bool:
+        return self.fit.uses_circles and self.fit.log.census.totals.circled > 0
+
+    def _strays(self, linked: Partition) -> Flags:
+        """The leaders outside their group's largest component."""
+        largest = linked.labels[self._groups.largest(linked.sizes[linked.labels])]
+        return self._leads & (linked.labels != self._groups.per_item(largest))
+
+    @cached_property
+    def _links(self) -> Partition:
+        """The components. Where a circle's touch the board, whole observations are worth their cost."""
+        fit = self.fit
+        if self._is_circled and self._strays(fit.components).any():
+            return components(fit.observations, self._groups)
+        return fit.components
+
+    def _tell_of_components(self) -> None:
+        linked, groups, is_circled = self._links, self._groups, self._is_circled
+        if (strays := self._strays(linked)).any():
+            self.journal.warn(
+                f"{self._named(strays)} may not belong in {self._top}: no chain of "
+                "observations links them to the largest set of items. "
+                "Rank the sets apart with --group-by, or hide these items with --items."
+            )
+        elif len(linked) > len(groups):
+            sizes = linked.sizes[linked.labels]
+            outsider = np.argmin(np.where(sizes < groups.sizes[groups.labels], sizes, len(sizes)))
+            members = np.flatnonzero(linked.labels == linked.labels[outsider])
+            chain = "pairs" if linked is self.fit.components and is_circled else "observations"
+            self.journal.note(
+                f"No chain of {chain} links some items to the rest, such as {self._items.named(members)}. "
+                f"They have another `component`, and none is in {self._top}."
+            )
+
+    @property
+    def _has_lone_favourites(self) -> bool:
+        log, census = self.fit.log, self.fit.log.census
+        are_lists = not log.chunks.is_long and census.largest > 2 and self.settings.unlisted == "absent"
+        return are_lists and census.reasons["one_item"] > _LONE_SHARE * census.totals.rows
+
+    def _tell_of_lone_favourites(self) -> None:
+        census, seen = self.fit.log.census, self._items.observations
+        least_listed = self._leads & (seen == seen[self._leads].min())
+        self.journal.warn(
+            f"{census.reasons['one_item']:,} of {census.totals.rows:,} rows name one item, and were skipped. "
+            "Nor does being left out count against an item, "
+            f"so {self._top} holds {self._named(least_listed)}. "
+            "If each row lists its favourites among all items, as a ballot does, add --unlisted last."
         )
-    if not np.any(items.observations >= settings.min_observations):
-        yield f"The board is empty: no item reaches --min-observations {settings.min_observations}."
 
-
-def _unlinked(items: Items, components: Partition) -> Iterator[str]:
-    if len(components) > len(items.groups):
-        groups, sizes = items.groups, components.sizes[components.labels]
-        outsider = np.argmin(np.where(sizes < groups.sizes[groups.labels], sizes, len(items)))
-        members = np.flatnonzero(components.labels == components.labels[outsider])
-        whole = f"The {len(groups):,} groups fall" if items.group_values else "The items fall"
-        yield (
-            f"{whole} into {len(components):,} components that no chain of observations links. "
-            "Only scores with the same `component` are comparable. "
-            f"The smallest holds {items.named(members)}."
+    def _tell_of_lookalikes(self) -> None:
+        ids = self._items.ids
+        if pa.types.is_integer(ids.type):
+            return
+        is_plain = pc.all(pc.string_is_ascii(ids)).as_py()
+        folded = pc.ascii_lower(ids) if is_plain else pc.utf8_lower(pc.utf8_normalize(ids, "NFKD"))
+        if folded.equals(ids):
+            return
+        codes = encode(folded)[0].astype(np.int64) * len(self._groups) + self._groups.labels
+        _, sets, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+        if not (has_twin := sizes[sets] > 1).any():
+            return
+        touches = (has_twin & self._leads).any()
+        example = np.flatnonzero(sets == sets[np.argmax(has_twin & (self._leads | ~touches))])
+        more = np.count_nonzero(sizes > 1) - 1
+        (self.journal.warn if touches else self.journal.note)(
+            "Ids that differ only by case or Unicode form are ranked apart, "
+            f"{'in' if touches else 'outside'} {self._top}: {self._items.named(example)}"
+            f"{f'; and {more:,} more such sets' if more else ''}. "
+            "If they are one item, merge them with `alias_of` in --items."
         )
 
+    def _tell_of_old_results(self) -> None:
+        """Beside a prior, such results count for nothing anyway."""
+        selection = self.fit.log.selection
+        if self.settings.prior or not selection.half_life:
+            return
+        halvings = (selection.now - self._items.census["last_seen"].to_numpy()) / selection.half_life
+        if (is_old := (halvings > MOST_HALVINGS - _TELLING_HALVINGS) & (self.ranks > 0)).any():
+            touches = (is_old & self._leads).any()
+            (self.journal.warn if touches else self.journal.note)(
+                f"Decay stops after {MOST_HALVINGS} half-lives, so older results weigh alike. That decides "
+                f"places {'in' if touches else 'outside'} {self._top}: "
+                f"{self._named(is_old & (self._leads | ~touches))}. "
+                "Use a longer --half-life, or leave such items out with --active-within."
+            )
 
-def _lookalikes(items: Items) -> Iterator[str]:
-    if pa.types.is_integer(items.ids.type):
-        return
-    is_plain = pc.all(pc.string_is_ascii(items.ids)).as_py()
-    folded = pc.ascii_lower(items.ids) if is_plain else pc.utf8_lower(pc.utf8_normalize(items.ids, "NFKD"))
-    if folded.equals(items.ids):
-        return
-    codes = encode(folded)[0].astype(np.int64) * len(items.groups) + items.groups.labels
-    shared, counts = np.unique(codes, return_counts=True)
-    if clashes := np.count_nonzero(counts > 1):
-        example = np.flatnonzero(codes == shared[counts.argmax()])
-        yield (
-            f"Ids that differ only by case or Unicode form are ranked apart: {items.named(example)}"
-            + (f"; and {clashes - 1:,} more such sets." if clashes > 1 else ".")
-        )
-
-
-def _costly_circle(fit: Fit) -> Iterator[str]:
-    totals = fit.log.census.totals
-    if totals.circled_alike > totals.observations / 2:
-        cause = "the same few sets of items come up again and again, so most pairs are never used"
-    elif totals.circled > totals.observations / 2 and np.median(fit.items.observations) < _THIN_MEDIAN:
-        cause = f"most items are in fewer than {_THIN_MEDIAN} observations"
-    else:
-        return
-    yield f"Circular breaking is costing accuracy here: {cause}. Use --method mle."
+    def _tell_of_anchor(self, anchors: Ints) -> None:
+        groups = self._groups
+        if self.settings.anchor is not None and len(anchors) < len(groups):
+            lacking = np.setdiff1d(np.arange(len(groups)), groups.labels[anchors])
+            self.journal.warn(
+                f"--anchor {self.settings.anchor!r} is missing from {len(lacking):,} of {len(groups):,} "
+                f"groups, such as {self._items.group_name(lacking[0])}. "
+                "Their scores stay centred; no rank is affected."
+            )

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from rankspark.blocks.executors import DRIVER_ENTRIES, block_count, build_blocks
 from rankspark.blocks.layout import Layout, PairLayout, RankingLayout
@@ -10,14 +11,14 @@ from rankspark.errors import InputError
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
 from rankspark.job.reading import Log
-from rankspark.numerics.graph import Partition, components, one_sided_set
-from rankspark.numerics.intervals import Errors, standard_errors
+from rankspark.numerics.graph import Centring, Partition, components, one_sided_set
+from rankspark.numerics.learning import Belief, learn
 from rankspark.numerics.methods import Method, counting_scores
 from rankspark.numerics.models import Model
 from rankspark.numerics.sandwich import Sandwich
 from rankspark.numerics.solver import Solution, solve
-from rankspark.numerics.stages import ALL_PAIRS_SIZE
-from rankspark.numerics.sweeps import Blocks, Flags, Floats, Ints, PassBudget
+from rankspark.numerics.sweeps import Blocks, Floats, PassBudget
+from rankspark.numerics.uncertainty import Question, Uncertainty
 from rankspark.settings.ranking import FitSettings
 
 
@@ -26,6 +27,8 @@ class Fitted:
     solution: Solution
     model: Model | None
     passes: int
+    belief: Belief | None = None
+    """What --prior auto learned."""
 
 
 @dataclass
@@ -65,15 +68,29 @@ class Fit:
         return self.method.reads_pairs and self.settings.breaking == "circular"
 
     @cached_property
+    def observations(self) -> Blocks:
+        """Blocks of whole observations, which pairs do not hold."""
+        return self._build(pairs=False)[0] if self.method.reads_pairs else self.blocks
+
+    @cached_property
     def components(self) -> Partition:
         return components(self.blocks, self.items.groups)
 
-    def solve(self, prior: float, journal: Journal, start: Floats | None = None) -> Fitted:
+    def solve(self, prior: float | Literal["auto"], journal: Journal, start: Floats | None = None) -> Fitted:
         settings, size = self.settings, len(self.items)
         budget = PassBudget(self.blocks, settings.max_passes)
         if not prior:
             self._require_strong_links()
         linked = self.components
+        if prior == "auto":
+            learned = learn(
+                self.blocks,
+                linked,
+                tolerance=settings.tolerance,
+                max_passes=budget.limit,
+                on_pass=journal.on_pass,
+            )
+            return Fitted(learned.solution, learned.model, budget.used, learned.belief)
         if self.method.model is None:
             return Fitted(Solution(counting_scores(self.blocks, size, prior)), None, budget.used)
         model = self.method.model.of(self.blocks, size, prior, settings.breaking)
@@ -94,19 +111,17 @@ class Fit:
             f"Use a prior, such as the default --prior 0.5{', or try --method mle' if circled else ''}."
         )
 
-    def errors(self, fitted: Fitted, ranked: Flags, top_k: int, anchors: Ints) -> tuple[Errors, int]:
-        """Also gives their passes. Variances need whole observations, which pairs do not hold."""
+    def uncertainty(self, fitted: Fitted, centring: Centring, question: Question) -> tuple[Uncertainty, int]:
+        """Also gives the passes that it took."""
         assert fitted.model is not None
-        observations = self._build(pairs=False)[0] if self.method.reads_pairs else self.blocks
-        swept = [self.blocks] if observations is self.blocks else [self.blocks, observations]
+        swept = [self.blocks, self.observations] if self.method.reads_pairs else [self.blocks]
         before = sum(blocks.passes for blocks in swept)
-        errors = standard_errors(
-            Sandwich(fitted.model, observations, fitted.solution, self.components),
-            self.items.groups,
-            ranked=ranked,
-            top_k=top_k,
-            anchors=anchors,
+        found = Uncertainty.of(
+            Sandwich(fitted.model, self.observations, fitted.solution, self.components, self.items.groups),
+            centring,
+            question,
             appearances=self.items.appearances,
-            all_pairs_listable=self.log.census.largest <= ALL_PAIRS_SIZE,
+            largest=self.log.census.largest,
+            belief=fitted.belief,
         )
-        return errors, sum(blocks.passes for blocks in swept) - before
+        return found, sum(blocks.passes for blocks in swept) - before

@@ -30,7 +30,7 @@ class Counted:
     census: Callable[[], Census]
 
     def census_under(self, selection: Selection) -> Census | None:
-        if not set(self.versions) <= (selection.versions or set()):
+        if selection.aliases or not set(self.versions) <= (selection.versions or set()):
             return None
         census = self.census()
         return census if selection.start <= census.span[0] and census.span[1] < selection.stop else None

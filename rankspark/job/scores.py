@@ -10,25 +10,29 @@ from scipy.special import ndtri
 
 from rankspark.blocks.chunks import group_keys
 from rankspark.job.items import Items
+from rankspark.job.reading import Log
 from rankspark.numerics.graph import Partition
-from rankspark.numerics.intervals import Errors, places_within, rank_intervals
+from rankspark.numerics.ranks import places_within, rank_keys, run_starts
 from rankspark.numerics.sweeps import Flags, Floats, Ints
+from rankspark.numerics.uncertainty import Question, Uncertainty
+from rankspark.period import Period
+from rankspark.settings.ranking import RankSettings
 
 COLUMNS = (
     *("rank", "item", "score", "worth", "observations", "component", "elo"),
-    *(
-        "se",
-        "score_low",
-        "score_high",
-        "rank_low",
-        "rank_high",
-        "verdict",
-        "se_exact",
-        "previous_rank",
-        "last_seen",
-    ),
+    *("se", "score_low", "score_high", "rank_low", "rank_high", "verdict", "se_exact"),
+    *("previous_rank", "last_seen", "top_k_chance", "elo_low", "elo_high"),
 )
-_DECIMALS = 6
+"""In their order on the board. Group columns go before them, and display columns after."""
+_CHANCE_DECIMALS = 3
+
+
+def is_ranked(items: Items, log: Log, settings: RankSettings) -> Flags:
+    ranked = items.observations >= settings.min_observations
+    if settings.active_within:
+        recent = Period.of(settings.model_copy(update={"window": settings.active_within}), log.census.newest)
+        ranked &= items.census["last_seen"].to_numpy() >= recent.start
+    return ranked
 
 
 def score_columns(items: Items, centred: Floats, anchors: Ints, components: Partition) -> dict[str, Any]:
@@ -49,47 +53,41 @@ def score_columns(items: Items, centred: Floats, anchors: Ints, components: Part
     }
 
 
-def elo(scores: Floats) -> Floats:
-    return 1000 + 400 * scores / np.log(10)
+def elo_columns(columns: Mapping[str, Any], base: float) -> dict[str, Floats]:
+    names = {"elo": "score", "elo_low": "score_low", "elo_high": "score_high"}
+    return {
+        name: base + 400 * columns[score] / np.log(10) for name, score in names.items() if score in columns
+    }
 
 
-def interval_columns(
-    scores: Floats, errors: Errors, groups: Partition, ranked: Flags, top_k: int, confidence: float
-) -> dict[str, Any]:
-    margins = -ndtri((1 - confidence) / 2) * errors.reported
-    # Ranks do not depend on the anchor, so neither may their intervals.
-    best, worst = rank_intervals(scores, errors.centred, groups, ranked, confidence)
-    verdicts = pa.array(["undecided", "in", "out"]).take(
-        pa.array((worst <= top_k) + 2 * (best > top_k), mask=~ranked)
-    )
+def interval_columns(scores: Floats, found: Uncertainty, ranked: Flags, question: Question) -> dict[str, Any]:
+    errors, ranges = found.errors, found.ranges
+    margins = -ndtri((1 - question.confidence) / 2) * errors.reported
+    verdicts = (ranges.worst <= question.top_k) + 2 * (ranges.best > question.top_k)
     return {
         "se": errors.reported,
         "score_low": scores - margins,
         "score_high": scores + margins,
-        "rank_low": pa.array(best, pa.int64(), mask=~ranked),
-        "rank_high": pa.array(worst, pa.int64(), mask=~ranked),
-        "verdict": verdicts,
+        "rank_low": pa.array(ranges.best, pa.int64(), mask=~ranked),
+        "rank_high": pa.array(ranges.worst, pa.int64(), mask=~ranked),
+        "verdict": pa.array(["undecided", "in", "out"]).take(pa.array(verdicts, mask=~ranked)),
         "se_exact": errors.exact,
+        "top_k_chance": pa.array(ranges.top_k_chances.round(_CHANCE_DECIMALS), mask=~ranked),
     }
 
 
-def _run_starts(*keys: Any) -> Ints:
-    """For each position, where its run of equal keys starts."""
-    is_start = np.r_[True, np.any([key[1:] != key[:-1] for key in keys], axis=0)]
-    return np.maximum.accumulate(np.where(is_start, np.arange(len(is_start)), 0))
-
-
-def ranked_table(items: Items, columns: Mapping[str, Any], ranked: Flags) -> pa.Table:
-    """Scores that are equal to six decimals share a rank, and are listed by id."""
-    rounded, groups = columns["score"].round(_DECIMALS), items.groups.labels
+def ranked_table(
+    items: Items, columns: Mapping[str, Any], ranks: Ints, display: Mapping[str, Any]
+) -> pa.Table:
+    """Items that share a rank are listed by id. Those without one come last in their group, by score."""
+    groups = items.groups.labels
     by_id = pc.sort_indices(items.ids).to_numpy().astype(np.intp)
-    order = by_id[np.lexsort((-rounded[by_id], ~ranked[by_id], groups[by_id]))]
-    groups = groups[order]
-    ranks = _run_starts(groups, rounded[order]) - _run_starts(groups) + 1
-    rows = pa.table({name: columns[name] for name in COLUMNS if name in columns}).take(order)
+    keys = np.where(ranks > 0, ranks, rank_keys(columns["score"]))
+    order = by_id[np.lexsort((keys[by_id], ranks[by_id] == 0, groups[by_id]))]
+    own = {"rank": pa.array(ranks, mask=ranks == 0), **columns}
+    rows = pa.table({name: own[name] for name in COLUMNS if name in own} | dict(display)).take(order)
     return pa.table(
-        {name: values.take(groups) for name, values in items.group_values.items()}
-        | {"rank": pa.array(ranks, pa.int64(), mask=~ranked[order])}
+        {name: values.take(groups[order]) for name, values in items.group_values.items()}
         | dict(zip(rows.column_names, rows.columns, strict=True))
     )
 
@@ -101,5 +99,5 @@ def top_rows(scores: pa.Table, group_columns: Sequence[str], top_k: int | str) -
     elif isinstance(top_k, int | np.integer):
         values = [scores[name].combine_chunks() for name in group_columns]
         groups = group_keys(pa.StructArray.from_arrays(values, list(group_columns)))[0]
-        scores = scores.filter(np.arange(len(groups)) - _run_starts(groups) < top_k)
+        scores = scores.filter(np.arange(len(groups)) - run_starts(groups) < top_k)
     return scores.filter(pc.is_valid(scores["rank"]))

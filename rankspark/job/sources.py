@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from rankspark.errors import InputError
+from rankspark.ingest.columns import find_roles
 from rankspark.ingest.files import LogFile, list_files, within
 from rankspark.ingest.observations import Observations, observations_of
 from rankspark.ingest.optional import CLOCK_SLACK
@@ -123,7 +125,10 @@ class FileSource(Source):
     ) -> Observations | None:
         """None if the files hold no rows."""
         settings = self.settings
-        if (table := FileReader(self.spark, HadoopStorage(self.spark), settings).read(files)) is None:
+        reader = FileReader(
+            self.spark, HadoopStorage(self.spark), settings, partial(find_roles, settings=settings)
+        )
+        if (table := reader.read(files)) is None:
             return None
         if table.is_counted:
             settings = settings.model_copy(update={"count": "count"})

@@ -66,11 +66,16 @@ class RankCentrality:
         gain = both[:, 0] + self.prior
         return Flows(gain, loss, gain * probe - both[:, 1])
 
+    def log_likelihood(self, scores: Floats) -> float | None:
+        return None
+
     def tethers(self, scores: Floats) -> Floats:
         return np.full(self.size, float(self.prior))
 
     def levelled(self, scores: Floats, components: Partition) -> Floats:
         """A component's equations sum to: its mean worth is the phantom's."""
+        if not self.has_prior:
+            return components.centred(scores)
         return scores - components.per_item(np.log(components.sums(np.exp(scores)) / components.sizes))
 
     def evidence(self, mass: Floats) -> Floats:

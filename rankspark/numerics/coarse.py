@@ -63,6 +63,7 @@ class Coarse:
         owners = np.empty(len(aggregates), np.intp)
         owners[aggregates.labels] = components.labels
         self._components = Partition(owners)
+        self._is_alone = components.sizes[owners] == 1  # such as a coefficient, whose own step stands
         # Without a prior a component's level is free, so its heaviest aggregate is held in place.
         self._tether = self._prior.copy()
         if not model.has_prior:
@@ -85,7 +86,7 @@ class Coarse:
         factors = self._factors
         if longest is not None:
             factors = _Factors(self._links, self._tether + np.abs(forces) / longest)
-        return imbalance + (factors.solve(forces) - mean)[self.aggregates.labels]
+        return imbalance + np.where(self._is_alone, 0, factors.solve(forces) - mean)[self.aggregates.labels]
 
     def strain(self, step: Floats) -> float:
         """The most that a step changes the gap between two linked aggregates."""
@@ -95,6 +96,7 @@ class Coarse:
     def solve_transposed(self, forces: Floats, diagonal: Floats) -> Floats:
         """An approximate solution of Jᵀ x = forces, for each column."""
         summed = self.aggregates.sums(forces)
+        summed = summed * ~self._is_alone[:, None]
         correction = self._factors.solve(summed, True) - summed / self.aggregates.sums(diagonal)[:, None]
         return forces / diagonal[:, None] + correction[self.aggregates.labels]
 

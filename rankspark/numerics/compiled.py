@@ -13,7 +13,8 @@ else:
     def __getattr__(name: str) -> Any:
         if name.startswith("__"):  # tools such as cloudpickle look at every module
             raise AttributeError(name)
-        return getattr(import_module(_LOOPS), name)
+        globals()[name] = found = getattr(import_module(_LOOPS), name)
+        return found
 
 
 def load_in_background() -> None:

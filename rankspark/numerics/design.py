@@ -56,6 +56,8 @@ class OwnItem:
 @dataclass(frozen=True)
 class Design:
     terms: tuple[Term, ...] = (OwnItem(),)
+    coefficients: int = 0
+    """How many parameters follow the scores."""
 
     def stages(
         self, block: RankingBlock, parameters: Floats, *vectors: Floats

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from rankspark.numerics.sweeps import Block, Blocks, Floats, Ints, Piece, VectorTotal
+from rankspark.numerics.sweeps import Block, Blocks, Flags, Floats, Ints, Piece, VectorTotal
 
 _SAMPLED_ARCS = 3
 _MANY_ITEMS = 200_000
@@ -40,12 +40,15 @@ class Partition:
             return np.asarray(np.bincount(self.labels, values, len(self)), np.float64)
         return self._indicator @ values
 
+    def counts(self, flags: Flags) -> Floats:
+        return self.sums(flags.astype(np.float64))
+
     def per_item(self, values: Any) -> Any:
         """Each part's value for each of its items, as far as broadcasting needs it."""
         return values if len(self) == 1 else values[self.labels]
 
     def centred(self, values: Floats) -> Floats:
-        return values - self.per_item(self.sums(values) / self.sizes)
+        return values - self.per_item((self.sums(values).T / self.sizes).T)
 
     def largest(self, values: Any) -> Ints:
         """The item with the largest value in each part."""
@@ -60,6 +63,24 @@ class Partition:
     def _indicator(self) -> sparse.csr_array:
         size = len(self.labels)
         return sparse.csr_array((np.ones(size), (self.labels, np.arange(size))))
+
+
+@dataclass(frozen=True)
+class Centring:
+    """Sets each group's mean to zero, over its ranked items or, if it has none, over all of them."""
+
+    groups: Partition
+    ranked: Flags
+
+    @cached_property
+    def weights(self) -> Floats:
+        """They sum to one in each group."""
+        groups = self.groups
+        counted = self.ranked | groups.per_item(groups.counts(self.ranked) == 0)
+        return counted / groups.per_item(groups.counts(counted))
+
+    def centred(self, values: Floats) -> Floats:
+        return values - self.groups.per_item(self.groups.sums(values * self.weights))
 
 
 def joined(size: int, first: Ints, second: Ints, connection: str = "weak") -> Ints:

@@ -1,11 +1,12 @@
-"""Standard errors for every item, and rank intervals that hold together."""
+"""Standard errors for every item, and how the leaders' errors go together."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
-from rankspark.numerics.graph import Partition
+from rankspark.errors import InputError
+from rankspark.numerics.graph import Centring, Partition
+from rankspark.numerics.ranks import places_within
 from rankspark.numerics.sandwich import Sandwich
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 
@@ -13,43 +14,52 @@ _FLOATS_PER_SOLVE = 3_000_000
 _EXACT_WORK = 100_000_000
 """Entries of the log times contrasts that may be spent beyond the top K and as many contenders."""
 _MOST_EXACT = 2_000
+_MOST_JOINT = 1_000
 _SENTINELS = 8
+_WIDEST_RATIO = 1e11
 _LOCAL_FROM = 20_000
 _LOCAL_APPEARANCES = 2_000
 
 
 @dataclass(frozen=True)
+class Joint:
+    """Items whose covariances are known. Within a group, those are the products of their rows of loadings."""
+
+    items: Ints
+    """In ascending order."""
+    loadings: Floats
+
+    @classmethod
+    def of(cls, items: Ints, influences: Floats, effects: Floats, groups: Partition) -> "Joint":
+        """Each group's items take the first columns of the influences, and of the variance times those."""
+        columns = places_within(Partition(groups.labels[items]), items)
+        loadings = np.zeros((len(items), columns.max(initial=-1) + 1))
+        by_group, starts = np.argsort(groups.labels, kind="stable"), np.cumsum(groups.sizes) - groups.sizes
+        for size in np.unique(groups.sizes[groups.labels[items]]):  # groups of one size at once
+            alike = np.flatnonzero(groups.sizes == size)
+            rows, width = by_group[starts[alike, None] + np.arange(size)], min(size, loadings.shape[1])
+            values, vectors = np.linalg.eigh(influences[rows, :width].swapaxes(1, 2) @ effects[rows, :width])
+            # The symmetric root, since rounding cannot turn it as it can the eigenvectors.
+            roots = vectors * np.sqrt(np.maximum(values, 0))[:, None] @ vectors.swapaxes(1, 2)
+            theirs = np.flatnonzero(groups.sizes[groups.labels[items]] == size)
+            loadings[theirs, :width] = roots[
+                np.searchsorted(alike, groups.labels[items[theirs]]), columns[theirs]
+            ]
+        return cls(items, loadings)
+
+    def rows_of(self, items: Ints) -> Ints:
+        """-1 for those that are not joint."""
+        return np.where(np.isin(items, self.items), np.searchsorted(self.items, items), -1)
+
+
+@dataclass(frozen=True)
 class Errors:
     centred: Floats
-    """Standard errors of scores that are centred in their group."""
+    """Standard errors of centred scores."""
     reported: Floats
     """The same, but against the anchor in groups that have one."""
     exact: Flags
-
-
-def places_within(groups: Partition, keys: Floats) -> Ints:
-    """Each item's place in its group, from zero, by ascending key."""
-    order = np.lexsort((keys, groups.labels))
-    places = np.empty(len(keys), np.intp)
-    places[order] = np.arange(len(keys)) - (np.cumsum(groups.sizes) - groups.sizes)[groups.labels[order]]
-    return places
-
-
-def rank_intervals(
-    scores: Floats, errors: Floats, groups: Partition, ranked: Flags, confidence: float
-) -> tuple[Ints, Ints]:
-    """The best and worst rank of each ranked item, if all scores lie in their Bonferroni intervals."""
-    rivals = np.maximum(groups.sums(ranked.astype(float)), 1)
-    margins = errors * groups.per_item(-ndtri((1 - confidence) / (2 * rivals)))
-    labels = np.where(ranked, groups.labels, -1)
-    # Complex numbers sort by their real part first: here, the group.
-    lows, highs = labels + 1j * (scores - margins), labels + 1j * (scores + margins)
-    starts = (
-        np.count_nonzero(~ranked) + np.r_[0, np.cumsum(np.bincount(labels[ranked], minlength=len(groups)))]
-    )
-    surely_ahead = starts[labels + 1] - np.searchsorted(np.sort(lows), highs, side="right")
-    perhaps_ahead = starts[labels + 1] - np.searchsorted(np.sort(highs), lows, side="left")
-    return surely_ahead + 1, perhaps_ahead
+    joint: Joint
 
 
 def _contenders(
@@ -62,7 +72,7 @@ def _contenders(
     shortfall = np.where(ranked, (boundary - scores) / rough, np.inf)
     affordable = _EXACT_WORK // (entries + 20 * len(scores))
     budget = min(max(2 * top_k, affordable), _MOST_EXACT)
-    return places_within(groups, np.where(places < top_k, places - 1e18, shortfall)) < budget
+    return places_within(groups, np.where(places < top_k, places - top_k, shortfall)) < budget
 
 
 def _fitted_excess(excess: Floats, sentinels: Flags, places: Ints, groups: Partition) -> Floats:
@@ -80,66 +90,103 @@ def _fitted_excess(excess: Floats, sentinels: Flags, places: Ints, groups: Parti
     return np.maximum(mean(excess) + slope * remoteness, 0)
 
 
+def _refuse_if_lopsided(sandwich: Sandwich) -> None:
+    """Rounding in one item's sums would then outweigh all that is known of another."""
+    information, components = sandwich.evidence.information, sandwich.components
+    most = components.per_item(information[components.largest(information)])
+    if np.any(most > _WIDEST_RATIO * np.maximum(information, 1)):
+        raise InputError(
+            f"--intervals needs each item to have at least {1 / _WIDEST_RATIO:g} of the data of any other "
+            "in its component.\nCheck --count and --weight, or leave the thinnest items out with --where."
+        )
+
+
+class _Solves:
+    """Fills in the variances of centred scores, and their covariances with the anchor's, item by item."""
+
+    def __init__(self, sandwich: Sandwich, centring: Centring, anchors: Ints) -> None:
+        self._sandwich, self._centring, self._groups = sandwich, centring, centring.groups
+        size = len(centring.ranked)
+        self.variances, self.with_anchor = sandwich.own_variances.copy(), np.zeros(size)
+        self._anchor_effect, self.anchor_variances = np.zeros((size, 1)), np.zeros(len(self._groups))
+        if len(anchors):
+            influence = sandwich.influences(_contrasts(anchors, np.zeros_like(anchors), centring))
+            self._anchor_effect = sandwich.variance.times(influence)
+            self.anchor_variances = self._groups.sums((influence * self._anchor_effect)[:, 0])
+
+    def locally(self, items: Ints) -> Ints:
+        """Gives the items for which that was accurate."""
+        influences, accurate = self._sandwich.local_influences(items, self._centring)
+        self.variances[items] = self._sandwich.variance.energies(influences)
+        self.with_anchor[items] = self._anchor_effect[:, 0] @ influences
+        return items[accurate]
+
+    def wholly(self, pending: Flags, places: Ints) -> Joint:
+        """In batches of columns. Groups are disjoint, so one column carries a contrast for each of them.
+
+        The first batch holds the leaders, whose covariances then come at no cost.
+        """
+        groups, ranked = self._groups, self._centring.ranked
+        width = max(8, _FLOATS_PER_SOLVE // len(places))
+        turns = places_within(groups, np.where(pending, np.where(ranked, places, len(places)), np.inf))
+        is_joint = pending & ranked & (turns < min(width, _MOST_JOINT))
+        columns = places_within(groups, np.where(is_joint, -1, turns))  # by number, as `Joint` wants them
+        joint = Joint(np.empty(0, np.intp), np.empty((0, 0)))
+        for first in range(0, columns[pending].max(initial=-1) + 1, width):
+            batch = np.flatnonzero(pending & (columns >= first) & (columns < first + width))
+            influences = self._sandwich.influences(_contrasts(batch, columns[batch] - first, self._centring))
+            effects = self._sandwich.variance.times(influences)
+            own_sums = groups.labels[batch], columns[batch] - first
+            self.variances[batch] = groups.sums(influences * effects)[own_sums]
+            self.with_anchor[batch] = groups.sums(influences * self._anchor_effect)[own_sums]
+            if not first:
+                joint = Joint.of(np.flatnonzero(is_joint), influences, effects, groups)
+        return joint
+
+
 def standard_errors(
     sandwich: Sandwich,
-    groups: Partition,
+    centring: Centring,
     *,
-    ranked: Flags,
     top_k: int,
     anchors: Ints,
     appearances: Ints,
-    all_pairs_listable: bool,
+    has_sparse_products: bool,
 ) -> Errors:
     """Exact for the top K and its closest contenders, and for all items if the log is small.
 
     `appearances` counts each item's observations; `anchors` holds at most one item for each group.
     """
-    scores, own = sandwich.solution.scores, sandwich.own_variances
+    _refuse_if_lopsided(sandwich)
+    groups, scores, own = centring.groups, sandwich.solution.scores, sandwich.own_variances
     places, spacing = (
         places_within(groups, -scores),
         groups.per_item(np.maximum(groups.sizes // _SENTINELS, 1)),
     )
     sentinels = places % spacing == spacing // 2
-    exact = sentinels | _contenders(scores, np.sqrt(own), groups, ranked, top_k, int(appearances.sum()))
-    exact[anchors] = True
-    variances, with_anchor = own.copy(), np.zeros(len(own))
-
-    anchor_effect, anchor_variance = np.zeros((len(own), 1)), np.zeros(len(groups))
-    if len(anchors):
-        influence = sandwich.influences(_contrasts(anchors, np.zeros_like(anchors), groups))
-        anchor_effect = sandwich.variance.times(influence)
-        anchor_variance = groups.sums((influence * anchor_effect)[:, 0])
-
-    pending = exact.copy()
-    local = np.flatnonzero(
-        exact & (appearances <= _LOCAL_APPEARANCES) & (groups.sizes >= _LOCAL_FROM)[groups.labels]
+    exact = sentinels | _contenders(
+        scores, np.sqrt(own), groups, centring.ranked, top_k, int(appearances.sum())
     )
-    if len(local) and all_pairs_listable and sandwich.solution.mixes_well:
-        influences, accurate = sandwich.local_influences(local, groups)
-        variances[local] = sandwich.variance.energies(influences)
-        with_anchor[local] = anchor_effect[:, 0] @ influences
-        pending[local[accurate]] = False
+    exact[anchors] = True
 
-    # Groups are disjoint, so one column carries a contrast for each of them.
-    columns = places_within(groups, -pending.astype(float))
-    width = max(8, _FLOATS_PER_SOLVE // len(own))
-    for first in range(0, columns[pending].max(initial=-1) + 1, width):
-        batch = np.flatnonzero(pending & (columns >= first) & (columns < first + width))
-        influences = sandwich.influences(_contrasts(batch, columns[batch] - first, groups))
-        own_sums = groups.labels[batch], columns[batch] - first
-        variances[batch] = groups.sums(influences * sandwich.variance.times(influences))[own_sums]
-        with_anchor[batch] = groups.sums(influences * anchor_effect)[own_sums]
+    solves, pending = _Solves(sandwich, centring, anchors), exact.copy()
+    is_local = exact & (appearances <= _LOCAL_APPEARANCES) & (groups.sizes >= _LOCAL_FROM)[groups.labels]
+    if is_local.any() and has_sparse_products and sandwich.solution.mixes_well:
+        pending[solves.locally(np.flatnonzero(is_local))] = False
+    joint = solves.wholly(pending, places)
 
-    variances = np.where(exact, variances, own + _fitted_excess(variances - own, sentinels, places, groups))
-    anchored = variances - 2 * with_anchor + groups.per_item(anchor_variance)
+    allowance = _fitted_excess(solves.variances - own, sentinels, places, groups)
+    variances = np.where(exact, solves.variances, own + allowance)
+    anchored = variances - 2 * solves.with_anchor + groups.per_item(solves.anchor_variances)
     anchored[anchors] = 0
-    return Errors(np.sqrt(np.maximum(variances, 0)), np.sqrt(np.maximum(anchored, 0)), exact)
+    return Errors(np.sqrt(np.maximum(variances, 0)), np.sqrt(np.maximum(anchored, 0)), exact, joint)
 
 
-def _contrasts(items: Ints, columns: Ints, groups: Partition) -> Floats:
-    """Each item's score minus its group's mean."""
-    means = np.zeros((len(groups), columns.max() + 1))
-    means[groups.labels[items], columns] = 1 / groups.sizes[groups.labels[items]]
-    contrasts = -means[groups.labels]
+def _contrasts(items: Ints, columns: Ints, centring: Centring) -> Floats:
+    """Each item's centred score."""
+    groups = centring.groups
+    is_asked = np.zeros((len(groups), columns.max() + 1))
+    is_asked[groups.labels[items], columns] = 1
+    contrasts = -is_asked[groups.labels] * centring.weights[:, None]
     contrasts[items, columns] += 1
     return contrasts

@@ -105,21 +105,31 @@ class Laplacian:
     kernels: Kernels
     scores: Floats
     prior: Matrix
+    scales: Floats | float = 1.0
+    """Multiplies the observations' share, item by item. Linked items must have the same."""
 
     @cached_property
     def diagonal(self) -> Floats:
         total = VectorTotal(len(self.scores))
-        return self.blocks.sweep(self.kernels.diagonal, total, self.scores) + self.prior.diagonal
+        return (
+            self.scales * self.blocks.sweep(self.kernels.diagonal, total, self.scores) + self.prior.diagonal
+        )
 
     def times(self, vectors: Floats) -> Floats:
         total = VectorTotal(*vectors.shape)
-        return self.blocks.sweep(self.kernels.times, total, self.scores, vectors) + self.prior.times(vectors)
+        observed = self.blocks.sweep(self.kernels.times, total, self.scores, vectors)
+        return np.reshape(self.scales, (-1, 1)) * observed + self.prior.times(vectors)
 
     def times_sparse(self, vectors: sparse.csr_array) -> sparse.csr_array:
         kernel = partial(_times_sparse, kernels=self.kernels)
-        return self.blocks.sweep(kernel, Sum(), self.scores, vectors) + self.prior.times_sparse(vectors)
+        observed = self.blocks.sweep(kernel, Sum(), self.scores, self._scaled(vectors, 1))
+        return observed + self.prior.times_sparse(vectors)
 
     def energies(self, vectors: sparse.csr_array) -> Floats:
         """vᵀ M v for each sparse column v. Only those numbers come back from the blocks."""
-        found = self.blocks.sweep(partial(_energies, kernels=self.kernels), Sum(), self.scores, vectors)
+        kernel = partial(_energies, kernels=self.kernels)
+        found = self.blocks.sweep(kernel, Sum(), self.scores, self._scaled(vectors, 0.5))
         return found + vectors.multiply(self.prior.times_sparse(vectors)).sum(axis=0)
+
+    def _scaled(self, vectors: sparse.csr_array, power: float) -> sparse.csr_array:
+        return sparse.diags_array(np.broadcast_to(self.scales**power, len(self.scores))) @ vectors

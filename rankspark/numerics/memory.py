@@ -1,20 +1,23 @@
 """The job's estimators on rankings that fit in memory, for simulations that need thousands of fits."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from rankspark.fields import CIRCLE
-from rankspark.numerics.graph import Partition, components
-from rankspark.numerics.intervals import Errors, standard_errors
+from rankspark.numerics.graph import Centring, Partition, components
+from rankspark.numerics.learning import Belief, learn
 from rankspark.numerics.methods import METHODS, MethodName, counting_scores
+from rankspark.numerics.models import Model
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.rankings import RankingBlock
+from rankspark.numerics.ranks import ranks_of
 from rankspark.numerics.sandwich import Sandwich
 from rankspark.numerics.slabs import Slab
 from rankspark.numerics.solver import Solution, solve
-from rankspark.numerics.stages import ALL_PAIRS_SIZE
 from rankspark.numerics.sweeps import Floats, Ints, LocalBlocks, PassBudget
+from rankspark.numerics.uncertainty import Question, Uncertainty
 
 _MOST_PASSES = 1000
 
@@ -44,16 +47,24 @@ class MemoryFit:
     rankings: Ints
     items: int
     method: MethodName = "rank-centrality"
-    prior: float = 0.5
+    prior: float | Literal["auto"] = 0.5
+    """`auto` goes with `mle`."""
     tolerance: float = 1e-6
 
     def __post_init__(self) -> None:
         self._everyone = Partition.whole(self.items)
+        self.belief: Belief | None = None
         method = METHODS[self.method]
         if method.reads_pairs:
             self.blocks = LocalBlocks([neighbour_counts(self.rankings, self.items)])
         else:
             self.blocks = LocalBlocks([RankingBlock.of([Slab.of(self.rankings)])])
+        if self.prior == "auto":
+            self._components = components(self.blocks, self._everyone)
+            learned = learn(self.blocks, self._components, tolerance=self.tolerance, max_passes=_MOST_PASSES)
+            self.belief, self.solution = learned.belief, learned.solution
+            self._model: Model = learned.model
+            return
         if method.model is None:
             self.solution = Solution(counting_scores(self.blocks, self.items, self.prior))
             return
@@ -66,14 +77,14 @@ class MemoryFit:
     def scores(self) -> Floats:
         return self._everyone.centred(self.solution.scores)
 
-    def errors(self, top_k: int) -> Errors:
+    def uncertainty(self, top_k: int, confidence: float = 0.95) -> Uncertainty:
         observations = LocalBlocks([RankingBlock.of([_seated(self.rankings)])])
-        return standard_errors(
-            Sandwich(self._model, observations, self.solution, self._components),
-            self._everyone,
-            ranked=np.ones(self.items, bool),
-            top_k=top_k,
-            anchors=np.empty(0, np.intp),
+        ranked = np.ones(self.items, bool)
+        return Uncertainty.of(
+            Sandwich(self._model, observations, self.solution, self._components, self._everyone),
+            Centring(self._everyone, ranked),
+            Question(top_k, confidence, ranks_of(self.scores, self._everyone, ranked)),
             appearances=np.bincount(self.rankings.ravel(), minlength=self.items),
-            all_pairs_listable=self.rankings.shape[1] <= ALL_PAIRS_SIZE,
+            largest=self.rankings.shape[1],
+            belief=self.belief,
         )

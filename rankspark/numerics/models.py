@@ -40,15 +40,18 @@ class Model(Protocol):
 
     @property
     def links(self) -> Kernel:
-        """Given a block and the scores, yields the `Links` of the Jacobian without the prior."""
+        """Given a block and the scores, yields the `Links` that, with the tethers, make the Jacobian."""
 
     def flows(self, scores: Floats, probe: Floats | None) -> Flows: ...
+
+    def log_likelihood(self, scores: Floats) -> float | None:
+        """Without the prior's term. None if the equations come from no likelihood."""
 
     def tethers(self, scores: Floats) -> Floats:
         """The prior's share of the Jacobian's row sums."""
 
     def levelled(self, scores: Floats, components: Partition) -> Floats:
-        """Each component shifted to where its equations sum to zero. Needs a prior."""
+        """Each component shifted to where its equations sum to zero. Centred, if there is no prior."""
 
     def evidence(self, mass: Floats) -> Floats:
         """How much is known of each item, in the units of `tethers`, given its flow at the solution."""

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.matrices import Diagonal, Matrix
-from rankspark.numerics.sweeps import Floats
+from rankspark.numerics.sweeps import Floats, Kernel
 
 _LEVELLING_STEPS = 100
 _LEVEL_TOLERANCE = 1e-8
@@ -27,11 +27,18 @@ class Prior(Protocol):
     def curvature(self, scores: Floats) -> Matrix:
         """The negated Hessian."""
 
+    def variance(self, scores: Floats) -> Matrix:
+        """Of the gradient, over the true scores that it expects."""
+
     def tethers(self, scores: Floats) -> Floats:
         """How hard it resists, for each item, when a whole region of the graph moves together."""
 
+    @property
+    def links(self) -> Kernel | None:
+        """If it ties items to each other: a block's `Links`. With the tethers, about the curvature."""
+
     def levelled(self, scores: Floats, components: Partition) -> Floats:
-        """Each component shifted to where the gradient sums to zero. The likelihood has no say in that."""
+        """Each component shifted to where the gradient sums to zero. Centred, if the prior is flat."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class Phantom:
     """Every item has won and lost this many `games` against a phantom whose score is zero."""
 
     games: float
+    links = None
 
     @property
     def is_flat(self) -> bool:
@@ -50,11 +58,16 @@ class Phantom:
     def curvature(self, scores: Floats) -> Matrix:
         return Diagonal(self.tethers(scores))
 
+    def variance(self, scores: Floats) -> Matrix:
+        return self.curvature(scores)
+
     def tethers(self, scores: Floats) -> Floats:
         return self.games / (1 + np.cosh(scores))
 
     def levelled(self, scores: Floats, components: Partition) -> Floats:
         """By damped Newton steps, until each component wins half of its games against the phantom."""
+        if self.is_flat:
+            return components.centred(scores)
         for _ in range(_LEVELLING_STEPS):
             leads = np.tanh(scores / 2)
             excess = components.sums(leads)
@@ -63,3 +76,33 @@ class Phantom:
             if np.abs(shift).max() < _LEVEL_TOLERANCE:
                 break
         return scores
+
+
+def flows_of(gradient: Floats, curvature: Floats | float) -> tuple[Floats, Floats]:
+    """A gain and a loss whose logarithmic step is Newton's near the peak, and gentler far from it."""
+    return curvature + np.maximum(gradient, 0), curvature + np.maximum(-gradient, 0)
+
+
+@dataclass(frozen=True)
+class Normal:
+    """Scores are normal around zero, with a variance of `noise` / `precision`."""
+
+    precision: float
+    noise: float
+    is_flat = False
+    links = None
+
+    def flows(self, scores: Floats) -> tuple[Floats, Floats]:
+        return flows_of(-self.precision * scores, self.precision)
+
+    def curvature(self, scores: Floats) -> Matrix:
+        return Diagonal(self.tethers(scores))
+
+    def variance(self, scores: Floats) -> Matrix:
+        return Diagonal(self.noise * self.tethers(scores))
+
+    def tethers(self, scores: Floats) -> Floats:
+        return np.full(len(scores), self.precision)
+
+    def levelled(self, scores: Floats, components: Partition) -> Floats:
+        return components.centred(scores)

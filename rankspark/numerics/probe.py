@@ -20,7 +20,7 @@ _UNDETECTABLE = 0.03
 
 
 class Probe:
-    def __init__(self, components: Partition) -> None:
+    def __init__(self, components: Partition, known_gap: float | None = None) -> None:
         size = len(components.labels)
         self._components = components
         self._negligible = _UNDETECTABLE / np.sqrt(size)
@@ -29,6 +29,8 @@ class Probe:
         self._decay = 0.0
         self.vector: Floats | None = components.centred(np.random.default_rng(0).standard_normal(size))
         """None once the probe has given its answer."""
+        if known_gap is not None and (decay := 1 - _LAZINESS * known_gap) <= _SLOW_DECAY:
+            self._decay, self.vector = decay, None
 
     @property
     def lingers(self) -> bool:

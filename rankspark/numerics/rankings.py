@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rankspark.numerics.slabs import CACHED_ENTRIES, Slab, combined
-from rankspark.numerics.sweeps import Ints, Piece
+from rankspark.numerics.sweeps import Floats, Ints, Piece
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class RankingBlock:
                 winners.append(slab.items[1:][level])
                 losers.append(slab.items[:-1][level])
         return np.concatenate(winners) + self.span.start, np.concatenate(losers) + self.span.start
+
+    def weights(self) -> Iterator[Floats]:
+        """The totals of weight and of square weight."""
+        return (np.array([slab.weight.sum(), slab.square_weight.sum()]) for slab in self.slabs)
 
     def wins_and_losses(self) -> Iterator[Piece]:
         """Each item's totals under `full` breaking, without listing the pairs."""

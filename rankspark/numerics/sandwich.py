@@ -1,6 +1,6 @@
 """Variances of scores, cᵀ H⁻¹ V H⁻ᵀ c, for many contrasts c in each pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,8 @@ from scipy import sparse
 from rankspark.errors import ConvergenceError
 from rankspark.numerics.aggregates import MOST_AGGREGATES, find_aggregates
 from rankspark.numerics.coarse import Coarse
-from rankspark.numerics.graph import Partition
+from rankspark.numerics.evidence import Evidence
+from rankspark.numerics.graph import Centring, Partition
 from rankspark.numerics.laplacians import Laplacian
 from rankspark.numerics.matrices import Matrix
 from rankspark.numerics.models import Model
@@ -32,14 +33,20 @@ class Sandwich:
     observations: Blocks
     solution: Solution
     components: Partition
+    groups: Partition
 
     @cached_property
     def _transposed(self) -> Matrix:
         return self.model.transposed_jacobian(self.solution.scores)
 
     @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.observations, self.solution.scores)
+
+    @cached_property
     def variance(self) -> Laplacian:
-        return self.model.variance(self.solution.scores, self.observations)
+        untied = self.groups.per_item(self.evidence.untied_shares(self.groups))
+        return replace(self.model.variance(self.solution.scores, self.observations), scales=untied)
 
     @property
     def _stiffness(self) -> Floats:
@@ -87,7 +94,7 @@ class Sandwich:
             residual -= share * effect
         raise ConvergenceError("The standard errors did not converge. Raise --prior, or drop --intervals.")
 
-    def local_influences(self, targets: Ints, groups: Partition) -> tuple[sparse.csr_array, Flags]:
+    def local_influences(self, targets: Ints, centring: Centring) -> tuple[sparse.csr_array, Flags]:
         """Influences on centred scores, as sparse columns, and which of them are accurate.
 
         In a large graph that mixes well, an item's influence fades within a link or two. So residuals are
@@ -98,7 +105,7 @@ class Sandwich:
         residual = sparse.csr_array((np.ones(len(targets)), (targets, columns)), shape=(size, len(targets)))
         solved = sparse.csr_array(residual.shape)
         allowed = _LOCAL_TOLERANCE * min(self.solution.spectral_gap or 1.0, 0.5) / self._stiffness[targets]
-        centring = self._centring_energy(targets, groups)
+        left_out = self._centring_energy(targets, centring)
         accurate = np.zeros(len(targets), bool)
         for _ in range(_LOCAL_HOPS):
             push = (inverse @ residual).tocoo()
@@ -108,15 +115,18 @@ class Sandwich:
                 break
             push = sparse.csr_array((push.data[matters], (push.row[matters], push.col[matters])), push.shape)
             solved, residual = solved + push, residual - self._transposed.times_sparse(push)
-            accurate = (1 / self._stiffness) @ residual.power(2) + centring <= allowed
+            accurate = (1 / self._stiffness) @ residual.power(2) + left_out <= allowed
         return solved + (inverse @ residual).multiply(solved != 0), accurate
 
-    def _centring_energy(self, targets: Ints, groups: Partition) -> Floats:
+    def _centring_energy(self, targets: Ints, centring: Centring) -> Floats:
         """The scale of what a local solve leaves out: the group's mean, and its components' levels."""
-        energy = groups.sums(1 / self._stiffness) / groups.sizes**2
+        groups = centring.groups
+        energy = groups.sums(centring.weights**2 / self._stiffness)
         owners = np.empty(len(self.components), np.intp)
         owners[self.components.labels] = groups.labels
-        shares = self.components.sizes / groups.sizes[owners]
+        shares = np.where(
+            self.components.sizes < groups.sizes[owners], self.components.sums(centring.weights), 1
+        )
         tethers = self.components.sums(self.variance.prior.diagonal) / 2 + 1e-300
         others = shares**2 / tethers * (shares < 1)
         own = self.components.labels[targets]

@@ -33,6 +33,8 @@ class Slab:
     """The first position that is level with this one; None if no ranked items tie."""
     carried: Mapping[Field, Any] = field(default_factory=dict)
     """The other fields: shaped as `items` if they are per entry, and otherwise as `weight`."""
+    drawn: Floats | None = None
+    """In pairs, the part of `square_weight` that is halves of draws; None if there are none."""
 
     @classmethod
     def of(cls, rankings: Ints) -> "Slab":
@@ -105,6 +107,7 @@ class Slab:
             ordered[firsts],
             weight=np.add.reduceat(ordered.weight, firsts),
             square_weight=np.add.reduceat(ordered.square_weight, firsts),
+            drawn=None if ordered.drawn is None else np.add.reduceat(ordered.drawn, firsts),
         )
 
 
@@ -117,14 +120,16 @@ def _array_by_array(make: Callable[..., Any], *slabs: Slab) -> Slab:
         make(*[slab.square_weight for slab in slabs]),
         None if slabs[0].tiers is None else make(*[slab.tiers for slab in slabs]),
         {name: make(*[slab.carried[name] for slab in slabs]) for name in slabs[0].carried},
+        None if slabs[0].drawn is None else make(*[slab.drawn for slab in slabs]),
     )
 
 
 def combined(slabs: Sequence[Slab]) -> list[Slab]:
     """As few slabs as their shapes allow, with identical observations merged."""
-    alike: dict[tuple[int, bool, frozenset[Field]], list[Slab]] = {}
+    alike: dict[tuple[int, bool, bool, frozenset[Field]], list[Slab]] = {}
     for slab in slabs:
-        alike.setdefault((slab.size, slab.tiers is None, frozenset(slab.carried)), []).append(slab)
+        shape = slab.size, slab.tiers is None, slab.drawn is None, frozenset(slab.carried)
+        alike.setdefault(shape, []).append(slab)
     return [
         _array_by_array(lambda *arrays: np.concatenate(arrays, axis=-1), *parts).merged()
         for parts in alike.values()
@@ -166,6 +171,8 @@ def _with_places(slab: Slab, places: Floats) -> list[Slab]:
     if slab.size == 2:  # a drawn pair is half a win each
         share = np.where(level[1], 0.5, 1.0)
         halved = replace(slab, weight=slab.weight * share, square_weight=slab.square_weight * share)
+        if level[1].any():
+            halved = replace(halved, drawn=halved.square_weight * level[1])
         return [halved, halved[np.flatnonzero(level[1])].flipped()]
     tiers = np.maximum.accumulate(np.where(level, 0, np.arange(slab.size, dtype=np.int32)[:, None]))
     slab = replace(slab, ranked=tiers[-1])

@@ -68,13 +68,9 @@ class StoppingRule:
 class _Ascent:
     """The scores on their way to the solution, and the pieces that move them."""
 
-    def __init__(self, model: Model, components: Partition, start: Floats | None) -> None:
+    def __init__(self, model: Model, components: Partition, start: Floats | None, probe: Probe) -> None:
         self._model, self._components = model, components
-        self.probe, self.stepper, self.mixing = (
-            Probe(components),
-            Stepper(model, components),
-            Mixing(model.size),
-        )
+        self.probe, self.stepper, self.mixing = probe, Stepper(model, components), Mixing(model.size)
         self._momentum, self._backtracking = Momentum(), Backtracking()
         is_usable = start is not None and longest(start) <= FARTHEST_LEAP
         self.scores = self._settled(start if start is not None and is_usable else np.zeros(model.size))
@@ -82,10 +78,7 @@ class _Ascent:
 
     def _settled(self, scores: Floats) -> Floats:
         """Within the limits, and with each component at its right level, which needs no pass."""
-        scores, model = scores.clip(-SCORE_LIMIT, SCORE_LIMIT), self._model
-        return (
-            model.levelled(scores, self._components) if model.has_prior else self._components.centred(scores)
-        )
+        return self._model.levelled(scores.clip(-SCORE_LIMIT, SCORE_LIMIT), self._components)
 
     def backtracks(self, flows: Flows) -> bool:
         """Take back part of the last move if it overshot, and say so."""
@@ -118,10 +111,13 @@ def solve(
     tolerance: float,
     budget: PassBudget,
     start: Floats | None = None,
+    known_gap: float | None = None,
     on_pass: Callable[[int, float], None] = lambda passes, error: None,
 ) -> Solution:
-    ascent, stopping = _Ascent(model, components, start), StoppingRule(tolerance)
-    probe, stepper, mass = ascent.probe, ascent.stepper, np.ones(model.size)
+    """`known_gap` is a lower bound on the spectral gap. If it is wide, no probe is needed."""
+    probe = Probe(components, known_gap)
+    ascent, stopping = _Ascent(model, components, start, probe), StoppingRule(tolerance)
+    stepper, mass = ascent.stepper, np.ones(model.size)
     while not stopping.is_met and budget.used < budget.limit:
         flows = model.flows(ascent.scores, probe.vector)
         _, mass = balance = Balance.of(flows)

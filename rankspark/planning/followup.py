@@ -1,7 +1,7 @@
 """How much more data would settle a run's top K, and which items to compare next.
 
-A top K is settled when every verdict is `in` or `out`: no item below the boundary has a Bonferroni interval
-that reaches one above it. More data of the same kind shrinks every interval by the same factor.
+A top K is settled when every verdict is `in` or `out`: every gap across the boundary is enough of its own
+errors wide. More data of the same kind shrinks every error by the same factor.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from scipy.special import ndtri
 
 from rankspark.errors import SettingsError
 from rankspark.numerics.graph import Partition
-from rankspark.numerics.intervals import places_within
+from rankspark.numerics.ranges import risks
+from rankspark.numerics.ranks import places_within
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 from rankspark.planning.estimates import ErrorSource, Estimates, Facts, floats
 
@@ -22,6 +23,7 @@ _MOST_ITEMS = 10
 _MOST_GROUPS = 5
 _LONGEST_NAME = 40
 _HOPELESS_GROWTH = 100
+_LEAST_GROWTH = 0.1
 _HALVINGS = 32
 _LEAST_CLEARANCE = 1e-12
 _CAVEATS = {
@@ -70,15 +72,20 @@ def advise(
 
     tied = boundary.is_tied(ranks)
     clearance = boundary.clearance()
-    needed = -ndtri((1 - level) / (2 * np.maximum(counts, 1)))
+    # Two like errors make a gap's error of √2 times one, and the clearance counts both.
+    inside = groups.counts(top)
+    needed = -ndtri(risks(inside.astype(np.intp), np.maximum(counts, 1), level)) / np.sqrt(2)
     more = np.ceil(estimates.observed * ((needed / clearance) ** 2 - 1)).clip(0)
-    if estimates.source == "anchored intervals" and level == run.confidence:
-        # The run's rank intervals came from the exact centred errors, so they have the last word.
-        unsure = top & (floats(scores, "rank_high") > groups.per_item(groups.sums(top * 1.0)))
-        more = np.where(groups.sums(unsure * 1.0) > 0, more.clip(1), 0)
+    if "rank_low" in scores.column_names and level == run.confidence:
+        # The run's ranges knew how the errors go together, so they have the last word.
+        edge = groups.per_item(inside)
+        unsure = np.where(top, floats(scores, "rank_high") > edge, floats(scores, "rank_low") <= edge)
+        more = np.where(groups.counts(unsure) > 0, np.maximum(more, _LEAST_GROWTH * estimates.observed), 0)
 
     sureness = boundary.sureness(clearance)
-    doubtful = (sureness < groups.per_item(needed * 1.000001)) & groups.per_item(tied | (more > 0))
+    doubtful = (sureness < groups.per_item(np.maximum(needed, clearance) * 1.000001)) & groups.per_item(
+        tied | (more > 0)
+    )
     leaders = _component_leaders(scores, groups, ranked)
     components = np.bincount(groups.labels[leaders], minlength=len(groups))
     links = leaders[components[groups.labels[leaders]] > 1]

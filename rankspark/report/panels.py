@@ -18,6 +18,7 @@ MOST_LISTED_GROUPS = 200
 MOST_ROWS_ON_A_BOARD = 100
 MOST_ROWS_IN_ALL = 300
 _RUNNERS_UP = 3
+_MOST_DISPLAYED = 6
 _ELO_PER_SCORE = 400 / math.log(10)
 
 
@@ -91,7 +92,7 @@ def _panel(run: Run, standings: Standings, group: int, among: int) -> Panel:
     length = min(top_k or ranked, ranked)
     shown = min(length, MOST_ROWS_ON_A_BOARD, MOST_ROWS_IN_ALL // among)
     beyond = min(_RUNNERS_UP, ranked - length) if shown == length else 0
-    rows = [_drawn(row) for row in standings.rows(range(start, start + shown + beyond))]
+    rows = [_drawn(row, run) for row in standings.rows(range(start, start + shown + beyond))]
     # A board that holds every ranked item has no edge to be on either side of.
     judged = standings.has("verdict") and length < ranked
     decimals = _decimals(rows, 0 if standings.has("elo") else 2)
@@ -122,13 +123,17 @@ def _decimals(rows: list[Row], usual: int) -> int:
     return usual + sum(0 < finest < 10.0**-decimals for decimals in (usual, usual + 1))
 
 
-def _drawn(row: Row) -> Row:
-    """Adds `value`, `low` and `high`: the score and its interval, in Elo points if those were asked for."""
+def _drawn(row: Row, run: Run) -> Row:
+    """Adds `value`, `low` and `high`: the score and its interval, in Elo points if those were asked for.
+
+    Also `display`: the names and values of its columns from --items.
+    """
 
     def scaled(score: float | None) -> float | None:
         if score is None or math.isnan(score):
             return None
-        return 1000 + _ELO_PER_SCORE * score if "elo" in row else score
+        return run.settings.get("elo_base", 1000) + _ELO_PER_SCORE * score if "elo" in row else score
 
     interval = {end: scaled(row.get(f"score_{end}")) for end in ("low", "high")}
-    return row | interval | {"value": row.get("elo", row["score"])}
+    display = [(name, row[name]) for name in run.display_columns[:_MOST_DISPLAYED] if row[name] is not None]
+    return row | interval | {"value": row.get("elo", row["score"]), "display": display}

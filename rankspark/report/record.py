@@ -50,6 +50,8 @@ def source(settings: Mapping[str, Any]) -> str:
 
 def method(settings: Mapping[str, Any]) -> str:
     chosen = METHODS[settings["method"]]
+    if settings.get("prior") == "auto":
+        return f"{chosen.title} with a learned prior"
     return f"{chosen.title} with {settings['breaking']} breaking" if chosen.reads_pairs else chosen.title
 
 

@@ -1,9 +1,9 @@
 """The settings that describe a log, a fit and a leaderboard."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from rankspark.settings.base import (
     Breaking,
@@ -24,7 +24,18 @@ from rankspark.settings.base import (
 )
 
 Format = Literal["parquet", "orc", "csv", "tsv", "json", "jsonl", "preflib", "table"]
-Prior = Annotated[float, Field(ge=0, le=1e12)]
+
+
+def _number_or_auto(value: object) -> object:
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        if str(value).strip().lower() != "auto":
+            raise ValueError("should be auto, or a number such as 0.5") from None
+        return "auto"
+
+
+Prior = Annotated[Annotated[float, Field(ge=0, le=1e12)] | Literal["auto"], BeforeValidator(_number_or_auto)]
 
 SHAPES = (
     ("ranking",),
@@ -105,7 +116,15 @@ class LogSettings(Settings):
     def conflicts(self) -> list[str]:
         faults = [
             f"{flag(name)} needs --time COL to say when each row happened."
-            for name in ("time_format", "since", "as_of", "window", "half_life", "half_lives")
+            for name in (
+                "time_format",
+                "since",
+                "as_of",
+                "window",
+                "half_life",
+                "half_lives",
+                "active_within",
+            )
             if getattr(self, name, None) and not self.time
         ]
         if not any(self.shape_settings <= set(shape) for shape in SHAPES):
@@ -126,21 +145,50 @@ class FitSettings(LogSettings):
     solve_on: Literal["auto", "executors", "driver"] = option("auto", "", "Where the blocks live.")
     blocks: Annotated[int, Field(ge=1, le=50_000)] | None = option(None, "N", "By default, set by the size.")
     top_k: PositiveInt | Literal["all"] = option(10, "K|all", "The rows on the board.")
+    items: Location | None = option(
+        None, "FILE", "A table of `item`, `alias_of`, `hidden` and columns to show."
+    )
 
 
 class RankSettings(FitSettings):
     method: Method = option("rank-centrality", "", "The estimator.")
-    prior: Prior = option(0.5, "P", "Games that every item wins, and loses, against a phantom of worth 1.")
+    prior: Prior = option(
+        0.5, "auto|P", "auto learns it from the log. P is games won, and lost, against a phantom."
+    )
     half_life: Duration | None = option(None, "30d", "Halve a row's weight each time it ages this much.")
     min_observations: Annotated[int, Field(ge=0)] = option(0, "N", "Items seen less often get no rank.")
+    active_within: Duration | None = option(
+        None, "1y", "Items not seen so recently, by --as-of, get no rank."
+    )
     anchor: str | None = option(None, "ITEM", "Give scores and their errors relative to this item.")
     elo: bool = option(False, "", "Add scores on the Elo scale.")
-    intervals: bool = option(False, "", "Add standard errors, intervals and verdicts.")
+    elo_base: Annotated[float, Field(ge=-1e9, le=1e9)] = option(
+        1000, "N", "The Elo of a score of zero. Implies --elo."
+    )
+    intervals: bool = option(False, "", "Add standard errors, rank ranges, verdicts and chances.")
     confidence: Confidence = option(0.95, "P", "The intervals' level.")
     output: Location | None = option(None, "DIR", "Publish the run here. Without it, nothing is kept.")
     keep_runs: PositiveInt | None = option(None, "N", "Delete all but the newest N runs from --output.")
     max_shrink: Share | None = option(None, "SHARE", "Refuse to publish if the observations fell by more.")
     max_turnover: Share | None = option(None, "SHARE", "Refuse to publish if more of the top K is new.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_implied(cls, values: dict[str, Any]) -> dict[str, Any]:
+        implied: dict[str, Any] = {"elo": True} if "elo_base" in values else {}
+        if str(values.get("prior")).strip().lower() == "auto":
+            implied["method"] = "mle"
+        return implied | values
+
+    @property
+    def rank_rules(self) -> str:
+        """The flags that keep items from having a rank."""
+        rules = [
+            f"{flag(name)} {getattr(self, name)}"
+            for name in ("min_observations", "active_within")
+            if getattr(self, name)
+        ]
+        return " and ".join(rules + ["`hidden` in --items"] * (bool(self.items) or not rules))
 
     def conflicts(self) -> list[str]:
         faults = super().conflicts() + [
@@ -148,6 +196,8 @@ class RankSettings(FitSettings):
             for name in ("incremental", "keep_runs", "max_shrink", "max_turnover")
             if not self.output and getattr(self, name, None) is not None and getattr(self, name) is not False
         ]
+        if self.prior == "auto" and self.method != "mle":
+            faults.append(f"--prior auto needs the exact fit. Leave out --method {self.method}.")
         if self.intervals and self.method == "counting":
             faults.append("--intervals needs a model: use --method rank-centrality or mle.")
         return faults
@@ -165,6 +215,7 @@ class FileSettings(SparkSettings):
     )
     encoding: Annotated[str, AfterValidator(_known_encoding)] = option("utf-8", "NAME", "Of text files.")
     print: Literal["table", "csv", "json"] = option("table", "", "What goes to standard output.")
+    verbose: bool = option(False, "", "Where there is no terminal, write a line for each pass.")
 
     def conflicts(self) -> list[str]:
         return super().conflicts() + (
@@ -187,7 +238,7 @@ class EvaluateCommand(FileSettings, FitSettings):
         ("rank-centrality", "mle", "counting"), "M,…", "The methods to compare."
     )
     priors: Annotated[tuple[Prior, ...], Listed, Field(min_length=1)] = option(
-        (0.5,), "P,…", "The priors to compare."
+        (0.5,), "P,…", "The priors to compare; `auto` goes with mle."
     )
     half_lives: Annotated[tuple[Literal["none"] | Duration, ...], Listed] = option(
         (), "30d,…", "The half-lives to compare; `none` is no decay."
@@ -197,5 +248,9 @@ class EvaluateCommand(FileSettings, FitSettings):
     truth: Location | None = option(None, "PATH", "Parquet with a simulation's `item` and `score`.")
 
     def conflicts(self) -> list[str]:
-        timeless = self.split == "newest" and not self.time
-        return super().conflicts() + (["--split newest needs --time COL."] if timeless else [])
+        faults = super().conflicts()
+        if self.split == "newest" and not self.time:
+            faults.append("--split newest needs --time COL.")
+        if "auto" in self.priors and "mle" not in self.methods:
+            faults.append("--priors auto needs the exact fit. Add mle to --methods.")
+        return faults

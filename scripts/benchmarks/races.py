@@ -106,6 +106,14 @@ def exact(bench: Bench) -> None:
     )
 
 
+def learned(bench: Bench) -> None:
+    """Learning starts from a spread of 1, so a log with another takes more rounds."""
+    for spread, log in ((1, _big_log(bench)), (0.3, _big_log(bench, spread=0.3))):
+        ours, fixed = _big(bench, log, prior="auto"), _big(bench, log, method="mle")
+        work = f"{BIG}, spread {spread}, `--prior auto` ({ours.run.passes} passes)"
+        bench.report(work, "`mle`", ours.seconds, fixed.seconds, at_most=2, check=_finds_truth(ours, 0.8))
+
+
 def one_pass(bench: Bench) -> None:
     log = _big_log(bench)
     settings = RankCommand.of({"input": [log], "solve_on": "executors"})
@@ -239,6 +247,7 @@ RACES: dict[str, Callable[[Bench], None]] = {
         evalica,
         scipy,
         exact,
+        learned,
         one_pass,
         plain_spark,
         text_ids,

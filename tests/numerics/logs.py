@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rankspark.fields import CIRCLE
 from rankspark.numerics.centrality import RankCentrality
-from rankspark.numerics.graph import Partition, components
+from rankspark.numerics.graph import Centring, Partition, components
 from rankspark.numerics.intervals import standard_errors
 from rankspark.numerics.likelihood import MaximumLikelihood
 from rankspark.numerics.pairs import PairBlock
@@ -138,17 +138,16 @@ class Fit:
     @cached_property
     def sandwich(self):
         observations = self.log.ranking_blocks()
-        return Sandwich(self.model, observations, self.solution, self.components)
+        return Sandwich(self.model, observations, self.solution, self.components, self.groups)
 
     def errors(self, anchors=(), top_k=10):
         return standard_errors(
             self.sandwich,
-            self.groups,
-            ranked=np.ones(self.log.size, bool),
+            Centring(self.groups, np.ones(self.log.size, bool)),
             top_k=top_k,
             anchors=np.array(anchors, np.intp),
             appearances=np.bincount(np.concatenate(self.log.rows)),
-            all_pairs_listable=True,
+            has_sparse_products=True,
         )
 
 

@@ -156,7 +156,7 @@ def test_a_long_ladder_gets_its_errors_under_a_tiny_prior(method):
     random, size = np.random.default_rng(0), 5000
     first, second = np.r_[0 : size - 1, 0 : size - 2].repeat(10), np.r_[1:size, 2:size].repeat(10)
     fit = MemoryFit(played(first, second, np.sort(random.normal(size=size)), random), size, method, 0.001)
-    errors = fit.errors(10).centred
+    errors = fit.uncertainty(10).errors.centred
     assert np.all((errors > 0.5) & (errors < 20))
 
 

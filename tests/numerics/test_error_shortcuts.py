@@ -22,9 +22,9 @@ def fitted(world, count, method, prior=0.5, seed=0):
 @pytest.mark.parametrize(("graph", "prior"), [("zipf", 0.5), ("skill", 0.001)])
 def test_approximate_errors_cover_as_exact_ones_do(graph, prior, method, monkeypatch):
     fit = fitted(World(400, 5, graph, reach=0.02), 6000, method, prior)
-    exact = fit.errors(top_k=10)
+    exact = fit.uncertainty(top_k=10).errors
     monkeypatch.setattr(intervals, "_EXACT_WORK", 0)
-    rough = fit.errors(top_k=10)
+    rough = fit.uncertainty(top_k=10).errors
     assert exact.exact.all()
     assert rough.exact.sum() < 40
     assert rough.exact[np.argsort(-fit.scores)[:10]].all()
@@ -37,10 +37,12 @@ def test_approximate_errors_cover_as_exact_ones_do(graph, prior, method, monkeyp
 def test_local_solves_agree_with_whole_ones(method, monkeypatch):
     monkeypatch.setattr(intervals, "_EXACT_WORK", 0)
     fit = fitted(World(4000, 5), 40_000, method)
-    whole = fit.errors(top_k=10)
+    whole = fit.uncertainty(top_k=10).errors
     monkeypatch.setattr(intervals, "_LOCAL_FROM", 0)
     monkeypatch.delattr(Sandwich, "influences")  # nothing may fall back on a whole solve
-    assert_allclose(fit.errors(top_k=10).centred[whole.exact], whole.centred[whole.exact], rtol=0.01)
+    assert_allclose(
+        fit.uncertainty(top_k=10).errors.centred[whole.exact], whole.centred[whole.exact], rtol=0.01
+    )
 
 
 @both_methods
@@ -50,7 +52,7 @@ def test_intervals_cover_the_truth(graph, method):
     for seed in range(25):
         world = World(80, 4, graph, seed=seed)
         fit = fitted(world, 2500, method, seed=seed)
-        covered.append(np.abs(fit.scores - world.scores) < 1.96 * fit.errors(top_k=10).centred)
+        covered.append(np.abs(fit.scores - world.scores) < 1.96 * fit.uncertainty(top_k=10).errors.centred)
     assert 0.93 < np.mean(covered) < 0.97
 
 

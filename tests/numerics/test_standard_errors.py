@@ -1,4 +1,4 @@
-"""Standard errors against known values and a dense sandwich, and rank intervals."""
+"""Standard errors against known values and a dense sandwich."""
 
 from itertools import permutations
 
@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from numpy.testing import assert_allclose
-from scipy.stats import norm
 
-from rankspark.numerics.graph import Partition
-from rankspark.numerics.intervals import rank_intervals
+from rankspark.errors import InputError
 from rankspark.numerics.sampling import World
 from tests.numerics.logs import METHODS, Fit, Log, broken, logs, seeded
 
@@ -103,7 +101,7 @@ def test_errors_of_partial_rankings_are_near_a_dense_sandwich(method):
 
 
 @pytest.mark.parametrize("size", [6, 16])
-def test_errors_with_ties_invert_the_observed_information(size):
+def test_the_information_with_ties_follows_efrons_rule(size):
     random = np.random.default_rng(0)
     cuts = [np.sort(random.choice(np.arange(1, size), size // 2, replace=False)) for _ in range(40)]
     rows = World(20, size).rankings(40, random)
@@ -116,7 +114,10 @@ def test_errors_with_ties_invert_the_observed_information(size):
                 chances[tier] *= 1 - draw / len(tier)
                 chances /= chances.sum()
                 information += np.diag(chances) - np.outer(chances, chances)
-    assert_allclose(fit.errors().centred, np.sqrt(np.diag(np.linalg.pinv(information, 1e-9))), rtol=2e-3)
+    untied = fit.sandwich.evidence.untied_shares(fit.groups)
+    assert_allclose(
+        fit.errors().centred, np.sqrt(untied * np.diag(np.linalg.pinv(information, 1e-9))), rtol=2e-3
+    )
 
 
 @pytest.mark.parametrize(("method", "expected"), [("mle", 0.239), ("circular", 0.243)])
@@ -143,19 +144,39 @@ def test_errors_do_not_depend_on_the_blocks(method, log):
 
 
 @each_method
-def test_close_leaders_share_their_rank_interval(method):
-    fit = Fit(Log.parse("A>B B>A A>C C>A B>C C>B", counts=[21, 19, 38, 2, 38, 2]), method, prior=0)
-    best, worst = rank_intervals(fit.scores, fit.errors().centred, fit.groups, np.ones(3, bool), 0.95)
-    assert (best.tolist(), worst.tolist()) == ([1, 1, 3], [2, 2, 3])
+def test_errors_of_pairs_with_draws_are_those_of_the_three_outcomes(method):
+    wins, draws, losses = 4500, 3500, 2000
+    fit = Fit(Log.parse("A>B A=B B>A", counts=[wins, draws, losses]), method, prior=0)
+    share = (wins + draws / 2) / 10_000
+    of_share = np.sqrt(((wins + draws / 4) / 10_000 - share**2) / 10_000)
+    assert fit.errors(anchors=[0]).reported[1] == pytest.approx(of_share / share / (1 - share), rel=1e-3)
 
 
-def test_rank_intervals_count_only_ranked_rivals_in_the_same_group():
-    random = np.random.default_rng(0)
-    scores, errors = random.normal(size=60), random.uniform(0.01, 0.3, 60)
-    labels, ranked = random.integers(3, size=60), random.random(60) < 0.8
-    best, worst = rank_intervals(scores, errors, Partition(labels), ranked, 0.9)
-    for item in np.flatnonzero(ranked):
-        rivals = ranked & (labels == labels[item])
-        margins = norm.isf(0.05 / rivals.sum()) * (errors[rivals] + errors[item])
-        leads = scores[rivals] - scores[item]
-        assert (best[item], worst[item]) == (1 + np.sum(leads > margins), np.sum(leads >= -margins))
+@pytest.mark.parametrize("method", ["mle", "full"])
+def test_errors_of_rankings_with_ties_are_near_their_spread_over_logs(method):
+    """Places are shared by those who finish within the same whole unit."""
+    truth, fits = np.linspace(0.6, -0.6, 6), []
+    for seed in range(120):
+        marks = np.floor((truth + np.random.default_rng(seed).gumbel(size=(60, 6))) / 1.2)
+        tiers = [[np.flatnonzero(row == mark).tolist() for mark in np.unique(row)[::-1]] for row in marks]
+        fits.append(Fit(Log([row for row in tiers if len(row) > 1]), method, prior=0))
+    errors = np.mean([fit.errors().centred for fit in fits[:5]])
+    assert 0.93 < errors / np.std([fit.scores for fit in fits], axis=0).mean() < 1.15
+
+
+@each_method
+@pytest.mark.parametrize("count", [1e9, 1e12, 1e15])
+def test_errors_stay_right_when_counts_dwarf_the_prior(method, count):
+    counts = np.array([0.6, 0.4, 0.7, 0.3, 0.5, 0.5])
+    huge, small = (Fit(Log.parse("A>B B>A A>C C>A B>C C>B", counts=counts * n), method) for n in (count, 1e6))
+    assert_allclose(huge.errors().centred * np.sqrt(count), small.errors().centred * 1e3, rtol=2e-3)
+
+
+@each_method
+def test_a_thin_item_beside_huge_counts_gets_the_right_error_or_a_refusal(method):
+    def errors(count):
+        return Fit(Log.parse("A>B B>A A>C C>A", counts=[count, count, 3, 1]), method).errors().centred
+
+    assert_allclose(errors(1e11), errors(1e6), rtol=0.01)
+    with pytest.raises(InputError, match="at least 1e-11 of the data"):
+        errors(1e15)

@@ -11,6 +11,12 @@ RECORDED = {
     for path in sorted(LOGS.glob("*.json"))
     for name, result in json.loads(path.read_text()).items()
 }
+CORRECTED = json.loads((LOGS / "corrections/rows.json").read_text())
+"""The values that docs/upgrading.md lists as corrected, column by column. They replace the recorded ones."""
+for key, columns in CORRECTED.items():
+    for column, values in columns.items():
+        for row, value in zip(RECORDED[key][1]["top"], values, strict=True):
+            row[column] = value
 TOLERANCES = {"se": 1e-3, "score_low": 1e-3, "score_high": 1e-3, "elo": 1e-3}
 """Scores are promised to 1e-6 on each side; errors come from a looser solve."""
 

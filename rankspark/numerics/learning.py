@@ -1,0 +1,221 @@
+"""--prior auto: learn from the log how far to shrink a thinly seen item, and toward what.
+
+Each round fits the scores under the present belief, and reads off what each item's own results say: a score,
+and how noisy that is. The belief that explains those best, by the moment equation of Fay and Herriot (1979),
+is the next. All groups share one belief, so a small group borrows from the others.
+
+With information h, gradient variance v and precision q, an item's results are trusted by t = h / (h + q). If
+y is its own reading and m what is expected of it, the spread σ solves Σ t²(y - m)² = Σ (t²σ² + v / (h + q)²).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.optimize import brentq
+
+from rankspark.numerics.evidence import Evidence
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.likelihood import MaximumLikelihood
+from rankspark.numerics.opponents import Opponents, TowardOpponents
+from rankspark.numerics.priors import Normal, Prior
+from rankspark.numerics.rankings import RankingBlock
+from rankspark.numerics.solver import Solution, solve
+from rankspark.numerics.sweeps import Blocks, Floats, PassBudget, Sum
+
+_USUAL_SPREAD = 1.0
+"""Where learning starts. It also counts as one item's worth of evidence, which steadies a tiny log."""
+_SPREADS = 0.01, 30.0
+_MOST_ROUNDS = 12
+"""Two to five are usual. After these the last belief stands, and the fit is exact under it."""
+_ROUND_TOLERANCE = 1e-4
+"""Far finer than a belief is rounded, so that the solver's path does not change what is learned."""
+_SETTLED = 0.05
+"""A belief that changes by less than this share predicts as well as the next would."""
+_LEAST_LEAN = 0.3
+_LEAN_ERRORS = 3.0
+"""A lean triples the cost of a pass, so it must be this large, and so many standard errors from zero."""
+_NARROW_GAP = 0.05
+"""Below this spectral gap, items keep to circles of their own, as on a ladder or in leagues."""
+_EVEN_SPREAD = 0.25
+"""Below this spread, a typical pair of opponents is within 58 to 42."""
+_NUDGE = 0.05
+_LEAST_DUE = 0.5
+
+
+def _rounded(value: float, digits: int = 2) -> float:
+    """To so many significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
+@dataclass(frozen=True)
+class Belief:
+    spread: float = _USUAL_SPREAD
+    """The standard deviation of true scores around what is expected of them."""
+    lean: float = 0.0
+    """What is expected of an item: from 0, the average score, to 1, the mean of its own opponents."""
+    noise: float = 1.0
+    """The likelihood's variance over its curvature. It follows the weights, so their unit does not matter."""
+
+    @property
+    def precision(self) -> float:
+        return self.noise / self.spread**2
+
+    def prior(self, opponents: Opponents) -> Prior:
+        if self.lean:
+            return TowardOpponents(opponents, self.lean, self.precision, self.noise)
+        return Normal(self.precision, self.noise)
+
+    def is_near(self, other: Self) -> bool:
+        """For the lean, what matters is its distance from 1."""
+        pairs = (self.spread, other.spread), (self.noise, other.noise), (1.2 - self.lean, 1.2 - other.lean)
+        return all(abs(np.log(own / its)) < _SETTLED for own, its in pairs)
+
+
+def _due_share(model: MaximumLikelihood, scores: Floats, information: Floats, pull: Floats) -> float:
+    """How much of their due variance the fitted scores can show. One-sided results hide some of it.
+
+    A wider belief would move such scores out to where they are less certain. In Laplace's approximation to
+    the likelihood of the spread, this is the term that a quadratic lacks. It counts twice, because the peak
+    of such a score's posterior falls short of its mean by about as much again.
+    """
+    stiffness = information + model.prior.curvature(scores).diagonal
+    trust = (information / stiffness).sum()
+    nudged = Evidence.of(model.blocks, scores + _NUDGE * pull / stiffness).information
+    return float(np.clip(1 + ((nudged - information) / stiffness).sum() / _NUDGE / trust, _LEAST_DUE, 1)) ** 2
+
+
+@dataclass(frozen=True)
+class _Testimony:
+    """What each item's own results say of it, if the other scores are right."""
+
+    information: Floats
+    weighed_scores: Floats
+    """Times the information, which spares a division by next to nothing."""
+    variance: Floats
+    """Of `weighed_scores`."""
+    noise: float
+    due_share: float
+    """See `_due_share`."""
+    components: Partition
+
+    @classmethod
+    def of(cls, model: MaximumLikelihood, scores: Floats, components: Partition) -> Self:
+        evidence = Evidence.of(model.blocks, scores)
+        variance = evidence.variance * evidence.untied_shares(Partition.whole(model.size))
+        gain, loss = model.prior.flows(scores)
+        information, pull = evidence.information, loss - gain  # at the peak, the results balance the prior
+        noise = float(variance.sum() / information.sum())
+        due_share = _due_share(model, scores, information, pull)
+        return cls(information, information * scores + pull, variance, noise, due_share, components)
+
+    def _trusted(self, spread: float) -> tuple[Floats, Floats]:
+        """How far each item's results are trusted, from 0 to 1; and that over its information."""
+        per_information = 1 / (self.information + self.noise / spread**2)
+        return self.information * per_information, per_information
+
+    def _level(self, trusted_values: Floats, trust: Floats) -> Floats:
+        parts = self.components
+        return parts.per_item(parts.sums(trusted_values) / (parts.sums(trust) + 1e-300))
+
+    def spread(self, expected: Floats | float) -> float:
+        """The spread at which items stray from what is expected of them as far as they should."""
+        weighed_surprises = self.weighed_scores - self.information * expected
+        level_shares = self.components.per_item(1 / self.components.sizes)
+
+        def excess(log_spread: float) -> float:
+            spread = np.exp(log_spread)
+            trust, per_information = self._trusted(spread)
+            surprises = weighed_surprises * per_information
+            surprises -= trust * self._level(surprises, trust)
+            due = ((trust * spread) ** 2 + self.variance * per_information**2) * (1 - trust * level_shares)
+            return float(surprises @ surprises - self.due_share * due.sum() + _USUAL_SPREAD**2 - spread**2)
+
+        least, most = np.log(_SPREADS)
+        if excess(least) <= 0 or excess(most) >= 0:
+            return _SPREADS[0] if excess(least) <= 0 else _SPREADS[1]
+        return float(np.exp(brentq(excess, least, most, xtol=1e-5)))
+
+    def lean(self, opponent_means: Floats, spread: float) -> float:
+        """The slope of the items' own scores on their opponents', less its standard error."""
+        trust, per_information = self._trusted(spread)
+        centred = opponent_means - self._level(trust * opponent_means, trust)
+        leverage = float(trust @ centred**2) + 1e-300
+        slope = float((self.weighed_scores * per_information) @ centred) / leverage
+        error = spread / np.sqrt(leverage)
+        if slope < max(_LEAST_LEAN, _LEAN_ERRORS * error):
+            return 0.0
+        return round(1 - _rounded(1 - min(slope, 1) + error, digits=1), 6)
+
+
+def _revised(
+    belief: Belief, testimony: _Testimony, opponent_means: Callable[[], Floats], *, is_segregated: bool
+) -> Belief:
+    """Under a wrong spread, noise can look like a lean. So a first lean waits until the spread is known."""
+    noise = _rounded(testimony.noise)
+    if not belief.lean:
+        revised = Belief(_rounded(testimony.spread(0.0)), 0.0, noise)
+        if not revised.is_near(belief):
+            return revised
+    means = opponent_means()[:, 0]
+    # Matched by skill, everyone wins about half, and only the ladder's two ends show any slope.
+    is_matched = is_segregated and belief.spread < _EVEN_SPREAD
+    lean = 1.0 if is_matched else testimony.lean(means, belief.spread)
+    return Belief(_rounded(testimony.spread(lean * means)), lean, noise)
+
+
+@dataclass(frozen=True)
+class Learned:
+    belief: Belief
+    model: MaximumLikelihood
+    solution: Solution
+
+
+def learn(
+    blocks: Blocks,
+    components: Partition,
+    *,
+    tolerance: float,
+    max_passes: int,
+    on_pass: Callable[[int, float], None] = lambda passes, error: None,
+) -> Learned:
+    """Always from the same start, so a night's run equals a fresh one. Each fit may take `max_passes`."""
+    opponents, all_passes = Opponents(blocks, components), PassBudget(blocks, 0)
+
+    def fit(belief: Belief, last: Learned | None, tolerance: float) -> Learned:
+        model = MaximumLikelihood(blocks, len(components.labels), belief.prior(opponents))
+        solution = solve(
+            model,
+            components,
+            tolerance=tolerance,
+            budget=PassBudget(blocks, max_passes),
+            start=last.solution.scores if last else None,
+            known_gap=_known_gap(last, belief),
+            on_pass=lambda _, error: on_pass(all_passes.used, error),
+        )
+        return Learned(belief, model, solution)
+
+    weight, square_weight = blocks.sweep(RankingBlock.weights, Sum())
+    first = Belief(noise=_rounded(square_weight / weight))
+    found = fit(first, None, _ROUND_TOLERANCE)
+    is_segregated = (found.solution.spectral_gap or 0) < _NARROW_GAP
+    for _ in range(_MOST_ROUNDS):
+        scores = found.solution.scores
+        testimony = _Testimony.of(found.model, scores, components)
+        belief = _revised(
+            found.belief, testimony, partial(opponents.means, scores[:, None]), is_segregated=is_segregated
+        )
+        if belief.is_near(found.belief):
+            break
+        found = fit(belief, found, _ROUND_TOLERANCE)
+    found = fit(found.belief, found, tolerance)
+    return replace(found, solution=replace(found.solution, flattened_share=0.0))
+
+
+def _known_gap(last: Learned | None, belief: Belief) -> float | None:
+    """A weaker pull toward the average narrows the spectral gap by no more than its own ratio."""
+    if last is None or last.belief.lean or belief.lean or last.solution.spectral_gap is None:
+        return None
+    return last.solution.spectral_gap * min(1, belief.precision / last.belief.precision)
