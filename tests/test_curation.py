@@ -87,6 +87,14 @@ def test_hidden_and_inactive_items_stay_in_the_fit_and_columns_reach_every_outpu
     assert "=&lt;b&gt;Reds" in page and "is at 1500" in page and "--active-within 30d" in page
 
 
+def test_an_id_that_nearly_matches_gets_a_warning(rank, save):
+    done = rank(
+        save("log.csv", LOG), "--prior", "auto", "--items", save("items.csv", "item,hidden\nDi,\nBO,x\n")
+    )
+    [warning] = done.run["warnings"]
+    assert "'BO'" in warning and "another case" in warning
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

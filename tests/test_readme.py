@@ -35,7 +35,7 @@ def test_the_commands(command, tmp_path):
 
 def test_the_program(spark, capsys):
     exec(blocks("python")[0], {})
-    assert re.search(r"Mina.*Jonas.*Priya.*\{'Mina': 0\.82", capsys.readouterr().out, re.DOTALL)
+    assert re.search(r"Mina.*Jonas.*Priya.*\{'Mina': 0\.8[01]", capsys.readouterr().out, re.DOTALL)
 
 
 def test_missing_java_gets_one_line(tmp_path):

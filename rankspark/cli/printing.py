@@ -34,6 +34,8 @@ def _cell(name: str, row: Row, verbatim: Sequence[str]) -> str:
         return value.removesuffix("+00:00").removesuffix("T00:00:00").replace("T", " ")[:16]
     if isinstance(value, str) or name in verbatim:
         return printable(str(value))
+    if name == "top_k_chance" and not 0.01 <= value <= 0.99:  # nothing is certain
+        return "<1%" if value < 0.01 else ">99%"
     written = format(value, _STYLES.get(name, "z.4f" if isinstance(value, float) else ""))
     return f"~{written}" if name == "se" and not row["se_exact"] else written
 

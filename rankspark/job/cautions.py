@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankspark.blocks.chunks import encode
 from rankspark.blocks.selection import MOST_HALVINGS
 from rankspark.job.fit import Fit, Fitted
+from rankspark.job.items import folded
 from rankspark.job.journal import Journal
 from rankspark.numerics.graph import Partition, components
 from rankspark.numerics.learning import Belief
@@ -219,13 +219,9 @@ class Review:
 
     def _tell_of_lookalikes(self) -> None:
         ids = self._items.ids
-        if pa.types.is_integer(ids.type):
+        if pa.types.is_integer(ids.type) or (plain := folded(ids)).equals(ids):
             return
-        is_plain = pc.all(pc.string_is_ascii(ids)).as_py()
-        folded = pc.ascii_lower(ids) if is_plain else pc.utf8_lower(pc.utf8_normalize(ids, "NFKD"))
-        if folded.equals(ids):
-            return
-        codes = encode(folded)[0].astype(np.int64) * len(self._groups) + self._groups.labels
+        codes = encode(plain)[0].astype(np.int64) * len(self._groups) + self._groups.labels
         _, sets, sizes = np.unique(codes, return_inverse=True, return_counts=True)
         if not (has_twin := sizes[sets] > 1).any():
             return

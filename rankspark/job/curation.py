@@ -19,7 +19,7 @@ from rankspark.ingest.columns import plain
 from rankspark.ingest.item_table import OWN_COLUMNS, item_table, read_item_file
 from rankspark.ingest.rows import FAULT
 from rankspark.job.failures import SPARK_FAILURES
-from rankspark.job.items import Items
+from rankspark.job.items import Items, folded
 from rankspark.job.journal import Journal
 from rankspark.job.reading import Log
 from rankspark.job.scores import COLUMNS
@@ -66,7 +66,7 @@ class Curation:
             frame = read_item_file(spark, source) if isinstance(source, str) else source
             return cls._of(collected(item_table(frame)), group_by)
         except InputError as failure:
-            raise InputError(f"--items: {failure}") from None
+            raise InputError(f"--items: {failure}".replace("The log is empty: ", "")) from None
         except SPARK_FAILURES as failure:
             raise InputError(f"--items cannot be read: {java_cause(failure)}") from None
 
@@ -95,10 +95,15 @@ class Curation:
         is_alias, present = _flags(pc.is_valid(self.targets)), Items.of(log).ids.cast(pa.large_string())
         is_met = _flags(pc.is_in(self.ids, present))
         targets = self.targets.filter(is_alias & is_met)
-        if (is_absent := ~is_met & ~_flags(pc.is_in(self.ids, self.aliases))).any():
+        absent = self.ids.filter(~is_met & ~_flags(pc.is_in(self.ids, self.aliases)))
+        if len(absent) and len(near := absent.filter(pc.is_in(folded(absent), folded(present)))):
+            journal.warn(
+                f"--items changes nothing for {_quoted(near)}: the log has them only in another case or "
+                "Unicode form. Copy the ids from the log."
+            )
+        elif len(absent):
             say = journal.note if is_met.any() else journal.warn
-            absent = _quoted(self.ids.filter(is_absent))
-            say(f"--items lists ids that the log does not have, and they change nothing: {absent}.")
+            say(f"--items lists ids that the log does not have, and they change nothing: {_quoted(absent)}.")
         if not len(targets):
             return log
         if log.chunks.item_type != "string":

@@ -17,6 +17,12 @@ from rankspark.numerics.sweeps import Floats, Ints
 _SUGGESTED_FROM = 20_000
 
 
+def folded(ids: pa.Array) -> pa.Array:
+    """Text ids without their case and Unicode form."""
+    is_plain = pc.all(pc.string_is_ascii(ids)).as_py()
+    return pc.ascii_lower(ids) if is_plain else pc.utf8_lower(pc.utf8_normalize(ids, "NFKD"))
+
+
 @dataclass(frozen=True)
 class Items:
     """With --group-by, an item is a group and an id."""
