@@ -113,3 +113,13 @@ def test_failures_are_named_exceptions(spark):
         rankspark.rank(frame, metod="mle")
     with pytest.raises(rankspark.InputError, match="Spark DataFrame"):
         rankspark.rank([["A", "B"]])
+
+
+def test_a_learned_prior_and_a_table_of_items(spark):
+    log = spark.createDataFrame([(row,) for row in ("a>b", "A>b", "b>c", "a>bot>c")], ["ranking"])
+    items = spark.createDataFrame(
+        [("A", "a", None), ("bot", None, True)], "item string, alias_of string, hidden boolean"
+    )
+    board = rankspark.rank(log, prior="auto", items=items, intervals=True)
+    assert [(row.item, row.observations) for row in board.top().collect()] == [("a", 3), ("b", 3), ("c", 2)]
+    assert board.run.learned_prior["lean"] == 0

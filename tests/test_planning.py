@@ -93,7 +93,7 @@ CLOSE = table([2.0, 0.1, -0.1, -2.0], se=[0.1] * 4)
 
 def test_advice_is_the_growth_that_parts_the_gap():
     (advice,) = followup.advise(CLOSE, run())
-    risk = 0.025 * (0.9 * 10 * 14 / 4 / (12 * 13) + 0.1 / 4)  # of the third place of four
+    risk = 0.05 / 8  # shared by both ends of four ranges
     assert advice.observed == 200
     assert advice.observations == pytest.approx(
         200 * ((norm.isf(risk) * np.hypot(0.1, 0.1) / 0.2) ** 2 - 1), abs=1

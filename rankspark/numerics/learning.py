@@ -22,12 +22,13 @@ from rankspark.numerics.likelihood import MaximumLikelihood
 from rankspark.numerics.opponents import Opponents, TowardOpponents
 from rankspark.numerics.priors import Normal, Prior
 from rankspark.numerics.rankings import RankingBlock
-from rankspark.numerics.solver import Solution, solve
+from rankspark.numerics.solver import ScoresOutOfRange, Solution, solve
 from rankspark.numerics.sweeps import Blocks, Floats, PassBudget, Sum
 
 _USUAL_SPREAD = 1.0
 """Where learning starts. It also counts as one item's worth of evidence, which steadies a tiny log."""
-_SPREADS = 0.01, 30.0
+_SPREADS = 0.01, 5.0
+"""A log without upsets would teach any spread. At 5, a typical pair of opponents is already 99 to 1."""
 _MOST_ROUNDS = 12
 """Two to five are usual. After these the last belief stands, and the fit is exact under it."""
 _ROUND_TOLERANCE = 1e-4
@@ -209,7 +210,10 @@ def learn(
         )
         if belief.is_near(found.belief):
             break
-        found = fit(belief, found, _ROUND_TOLERANCE)
+        try:
+            found = fit(belief, found, _ROUND_TOLERANCE)
+        except ScoresOutOfRange:  # a long chain without upsets, which a lean would stretch without end
+            break
     found = fit(found.belief, found, tolerance)
     return replace(found, solution=replace(found.solution, flattened_share=0.0))
 

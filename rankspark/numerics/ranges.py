@@ -22,8 +22,8 @@ _ENOUGH_DRAWS = 8
 """Beyond the end of a range, for it to be read from the draws alone."""
 _ENOUGH_TO_COUNT = 1000
 _LEADERS = 10
-_LEADERS_SHARE = 0.9
-"""Of the risk. It is dealt by place, and half of it to the first ten, whose ranges people read."""
+_EVEN_SHARE = 0.1
+"""Of the risk, which all places share alike. The rest favours the leaders, whose ranges people read."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,15 @@ class Ranges:
 
 def risks(places: Ints, size: Ints | int, confidence: float) -> Floats:
     """The chance allowed of passing either one end of a range, by place from zero on a board of this size."""
-    # These sum to one over the places, since each is a difference of 1 / (place + _LEADERS).
-    by_place = _LEADERS * (size + _LEADERS) / size / ((places + _LEADERS) * (places + _LEADERS + 1.0))
-    return (1 - confidence) / 2 * (_LEADERS_SHARE * by_place + (1 - _LEADERS_SHARE) / size)
+
+    def dealt(count: Ints | int) -> Floats:
+        """To so many places: two thirds evenly to the leaders, and ever less to each that follows."""
+        return (
+            np.where(count <= _LEADERS, 2 * count / _LEADERS, 3 - (_LEADERS / np.maximum(count, 1)) ** 2) / 3
+        )
+
+    by_place = (dealt(places + 1) - dealt(places)) / dealt(size)
+    return (1 - confidence) / 2 * ((1 - _EVEN_SHARE) * by_place + _EVEN_SHARE / size)
 
 
 def _alike_boards(groups: Partition, ranked: Flags) -> Iterator[Ints]:

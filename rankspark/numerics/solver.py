@@ -20,6 +20,10 @@ _SLOW_GAP = 0.2
 """Below this spectral gap, a graph mixes slowly."""
 
 
+class ScoresOutOfRange(ConvergenceError):
+    """The solution lies beyond `SCORE_LIMIT`."""
+
+
 @dataclass(frozen=True)
 class Solution:
     scores: Floats
@@ -131,7 +135,7 @@ def solve(
 
     blur = stepper.blur(mass)
     if not stopping.is_met or budget.used > budget.limit or blur > tolerance:
-        raise ConvergenceError(_advice(ascent.scores, stopping, blur, budget.limit))
+        raise _failure(ascent.scores, stopping, blur, budget.limit)
     found = Solution(ascent.scores, stopping.error, probe.gap, coarse=stepper.coarse)
     return _described(model, components, found, mass)
 
@@ -148,12 +152,14 @@ def _described(model: Model, components: Partition, found: Solution, mass: Float
     return Solution(found.scores, found.error, gap, float(share), found.coarse)
 
 
-def _advice(scores: Floats, stopping: StoppingRule, blur: float, max_passes: int) -> str:
+def _failure(scores: Floats, stopping: StoppingRule, blur: float, max_passes: int) -> ConvergenceError:
     failure, tolerance = f"The fit did not converge within --max-passes {max_passes}", stopping.tolerance
     if longest(scores) > SCORE_LIMIT - LONGEST_STEP:
-        return f"{failure}: some scores lie beyond ±{SCORE_LIMIT:.0f}. Raise --prior to hold them in."
+        return ScoresOutOfRange(
+            f"{failure}: some scores lie beyond ±{SCORE_LIMIT:.0f}. Raise --prior to hold them in."
+        )
     if blur > tolerance:
-        return (
+        return ConvergenceError(
             f"The fit cannot reach --tolerance {tolerance:g}: some items are so weakly linked to the rest "
             f"that rounding moves their scores by about {blur:.0e}.\n"
             "Nothing was published. Raise --prior or --tolerance."
@@ -161,4 +167,6 @@ def _advice(scores: Floats, stopping: StoppingRule, blur: float, max_passes: int
     state = "its error is not yet known"
     if tolerance < stopping.error < np.inf:
         state = f"its estimated error is {stopping.error:.1e}, above --tolerance {tolerance:g}"
-    return f"{failure}: {state}.\nNothing was published. Raise --max-passes, --tolerance or --prior."
+    return ConvergenceError(
+        f"{failure}: {state}.\nNothing was published. Raise --max-passes, --tolerance or --prior."
+    )

@@ -81,6 +81,13 @@ def test_one_race_keeps_its_order_and_a_modest_scale(size):
     assert 0.5 < found.belief.spread < 2
 
 
+def test_logs_without_upsets_get_finite_scores_in_their_order():
+    league = learned(Log.of(np.column_stack(np.triu_indices(20, 1)), counts=5)).solution.scores
+    assert np.all(np.diff(league) < 0) and league[0] < 15
+    chain = learned(Log.of(np.c_[0:300, 1:301], counts=10)).solution.scores
+    assert np.all(np.diff(chain) < 1e-6) and chain[0] > 0 > chain[-1]
+
+
 def test_the_unit_of_weight_does_not_matter():
     rankings = World(60, 3).rankings(200, np.random.default_rng(0))
     usual, tiny = (learned(Log.of(rankings, weights=weight)).solution.scores for weight in (1, 1e-30))

@@ -97,6 +97,11 @@ def test_a_few_clear_leaders_among_many_equals_are_not_taken_for_luck():
     assert fit.uncertainty(2).ranges.worst[world.scores > 0].tolist() == [2, 2]
 
 
+@pytest.mark.parametrize("size", [1, 7, 10, 11, 5000])
+def test_the_risks_of_all_ranges_sum_to_the_one_allowed(size):
+    assert 2 * ranges.risks(np.arange(size), size, 0.9).sum() == pytest.approx(0.1)
+
+
 def test_among_equals_nobody_is_sure_of_anything():
     fit = MemoryFit(World(100, 5, spread=0).rankings(2000, np.random.default_rng(0)), 100, "mle")
     found = fit.uncertainty(10).ranges
