@@ -86,6 +86,25 @@ def test_a_backfill_leaves_the_pointer_and_pruning_spares_other_files(rank, save
     assert theirs[1].exists()
 
 
+@pytest.mark.parametrize("damage", ["cut pointer", "no pointer", "record", "scores"])
+def test_damage_switches_no_guard_off_and_costs_no_run(damage, command, save, tmp_path):
+    out = shutil.copytree(FORMAT_1 / "out", tmp_path / "out")
+    run = out / "runs" / pointed(out)
+    victim = {"record": run / "run.json", "scores": next(run.glob("scores/part-*"))}.get(
+        damage, out / "latest.json"
+    )
+    victim.unlink() if damage == "no pointer" else victim.write_bytes(victim.read_bytes()[:9])
+    before, guard = snapshot(out), "--max-turnover" if damage == "scores" else "--max-shrink"
+    refused = command(
+        "rank", save("log.csv", "ranking\nA>B\n"), "--output", out, guard, 0.2, "--keep-runs", 1
+    )
+    assert refused.status == 3 and "Nothing was published" in refused.err
+    assert snapshot(out) == before
+    if "pointer" in damage:
+        shown = command("show", out)
+        assert shown.status == 0 and "stands in" in shown.err and "stands in" in refused.err
+
+
 def finish(store, started, as_of=None):
     run = run_id(datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=started))
     store.write(

@@ -1,6 +1,7 @@
 """The commands that read an --output folder. On a local disk they need no Spark."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,8 @@ def _latest_run(location: str, settings: SparkSettings) -> Iterator[tuple[Store,
                 raise InputError(
                     f"{location} holds no whole run. Publish one with: rankspark rank INPUT --output DIR"
                 )
+            if trouble := store.pointer_trouble(run):
+                logging.getLogger("rankspark").warning("%s", trouble)
             yield store, run
         except (OSError, ValueError, pa.ArrowException) as failure:
             raise InputError(f"The latest run in {location} cannot be read: {failure}") from None

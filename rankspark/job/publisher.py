@@ -26,6 +26,13 @@ from rankspark.settings.ranking import RankSettings
 from rankspark.storage import java_cause, storage_at, with_scheme
 
 
+def _unguarded(cause: str) -> InputError:
+    return InputError(
+        f"The guards cannot compare with the latest run: {cause}.\n"
+        "Nothing was published. Restore it, or run once without --max-shrink and --max-turnover."
+    )
+
+
 @dataclass(frozen=True)
 class Previous:
     """The latest run's view of this run's items."""
@@ -52,6 +59,10 @@ class Publisher:
             raise SettingsError(
                 f"--output {settings.output} should be a folder that Spark can write: {java_cause(failure)}"
             ) from None
+        if latest and (trouble := store.pointer_trouble(latest)):
+            journal.warn(trouble)
+        elif not latest and store.pointer() and (settings.max_shrink, settings.max_turnover) != (None, None):
+            raise _unguarded(f"the record of run {store.pointer()} is damaged, and no other run is whole")
         if latest and is_backfill(settings.as_of, latest):
             journal.note("This run is a backfill: latest.json stays as it is, and no guard applies.")
             return cls(store, settings, journal, None, is_backfill=True)
@@ -68,9 +79,9 @@ class Publisher:
         try:
             ranks, scores = items.lookup(self.store.scores(run), "rank", "score")
         except (OSError, KeyError, pa.ArrowException):
-            self.journal.warn(
-                f"No previous ranks, and no --max-turnover check: the scores of run {run} are damaged."
-            )
+            if self.settings.max_turnover is not None:
+                raise _unguarded(f"the scores of run {run} are damaged") from None
+            self.journal.warn(f"No previous ranks: the scores of run {run} are damaged.")
             return None
         return Previous(
             run, ranks, items.groups.centred(scores.fill_null(pc.mean(scores).as_py() or 0.0).to_numpy())

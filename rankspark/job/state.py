@@ -54,7 +54,9 @@ class State:
 
 def read_state(store: Store) -> State:
     try:
-        content = json.loads(store.read(str(store.pointer()), "state.json"))
+        if (latest := store.latest()) is None:
+            raise FileNotFoundError
+        content = json.loads(store.read(latest.run, "state.json"))
         if content["format_version"] != STATE_VERSION:
             raise UnusableState(f"it has format version {content['format_version']}")
         return TypeAdapter(State).validate_python(content)

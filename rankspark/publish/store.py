@@ -10,6 +10,7 @@ No step renames a folder or takes a lock, so any filesystem will do.
 import json
 import re
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -93,8 +94,21 @@ class Store:
             return None
 
     def latest(self) -> Run | None:
+        """The run that the pointer names or, if either is damaged or missing, the one that it should name."""
         run = self.pointer()
-        return self.record(run) if run else None
+        return (self.record(run) if run else None) or self._leader(self._ids("runs"))
+
+    def pointer_trouble(self, latest: Run) -> str | None:
+        if self.pointer() == latest.run:
+            return None
+        return f"latest.json names no whole run, so the newest whole run stands in: {latest.run}."
+
+    def _leader(self, runs: Iterable[str]) -> Run | None:
+        """The last to start that is whole and no backfill."""
+        leader = None
+        for record in filter(None, map(self.record, sorted(runs))):
+            leader = leader if leader and is_backfill(record.settings.get("as_of"), leader) else record
+        return leader
 
     def score_files(self, run: str) -> list[str]:
         folder = self.path(run, "scores")
@@ -107,17 +121,14 @@ class Store:
         return pa.concat_tables(file.read() for file in files)
 
     def advance(self, own: str) -> None:
-        """Point at the last run to start that is whole and no backfill.
+        """Point at the leader of the recent runs.
 
         Every run applies this rule, and looks again after writing, so the last writer gets it right.
         """
         while True:
             pointed = self.pointer()
-            rivals = sorted({*self._ids("runs")[-_RIVALS:], own, pointed or own})
-            leader, *later = filter(None, map(self.record, rivals))
-            for record in later:
-                leader = leader if is_backfill(record.settings.get("as_of"), leader) else record
-            if leader.run == pointed:
+            leader = self._leader({*self._ids("runs")[-_RIVALS:], own, pointed or own})
+            if leader is None or leader.run == pointed:
                 return
             pointer = {
                 "run": leader.run,
