@@ -16,9 +16,10 @@ from rankspark.numerics.sweeps import Flags, Floats
 
 _LEAST_TRUST = 0.05
 _SPREAD_STEPS = 12
-_PAIRS_MARGIN, _THIN_VARIANCE = 0.6, 0.25
-"""From few pairs, one upset can carry a score further than its error suggests. So that error is widened by
-this share of its variance, which is counted up to that of a thin item. The share is set by simulation."""
+_PAIRS_MARGIN = 1.05
+_MARGIN_PER_VARIANCE, _THIN_VARIANCE = 0.6, 0.25
+"""Among pairs, one upset can carry a score further than its error suggests, and a thin item's most of all.
+So such errors get a margin, whose size is set by scripts/interval_coverage.py."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def posterior_of(
         centres, factors = _after_fixed_prior(sandwich, errors, ranked)
     own = sandwich.own_variances
     if sandwich.model.reads_pairs:
-        factors *= 1 + _PAIRS_MARGIN * np.minimum(own, _THIN_VARIANCE)
+        factors *= _PAIRS_MARGIN + _MARGIN_PER_VARIANCE * np.minimum(own, _THIN_VARIANCE)
     variances = errors.centred**2
     if not sandwich.solution.mixes_well:
         # A rival's whole region may be off. Separate draws would average that away, so each item carries it.
