@@ -42,7 +42,9 @@ def test_close_leaders_share_their_range(method):
 def test_of_two_items_the_chance_is_that_of_their_gap(method, draws, monkeypatch):
     monkeypatch.setattr(ranges, "_MOST_DRAWS", draws)
     found = ranges_of(Fit(Log.parse("A>B B>A", counts=[55, 45]), method, prior=0))
-    better = norm.cdf(np.log(55 / 45) / np.sqrt(1 / 55 + 1 / 45))
+    variance = 1 / 55 + 1 / 45
+    margin = 1 if method == "mle" else 1.05 + 0.6 * variance  # as docs/methods.md states it
+    better = norm.cdf(np.log(55 / 45) / np.sqrt(variance) / margin)
     assert_allclose(found.top_k_chances, [better, 1 - better], atol=0.015)
 
 
