@@ -166,10 +166,6 @@ class Review:
             )
         return None
 
-    @property
-    def _is_circled(self) -> bool:
-        return self.fit.uses_circles and self.fit.log.census.totals.circled > 0
-
     def _strays(self, linked: Partition) -> Flags:
         """The leaders outside their group's largest component."""
         largest = linked.labels[self._groups.largest(linked.sizes[linked.labels])]
@@ -179,12 +175,12 @@ class Review:
     def _links(self) -> Partition:
         """The components. Where a circle's touch the board, whole observations are worth their cost."""
         fit = self.fit
-        if self._is_circled and self._strays(fit.components).any():
+        if fit.drops_pairs and self._strays(fit.components).any():
             return components(fit.observations, self._groups)
         return fit.components
 
     def _tell_of_components(self) -> None:
-        linked, groups, is_circled = self._links, self._groups, self._is_circled
+        linked, groups = self._links, self._groups
         if (strays := self._strays(linked)).any():
             self.journal.warn(
                 f"{self._named(strays)} may not belong in {self._top}: no chain of "
@@ -195,7 +191,7 @@ class Review:
             sizes = linked.sizes[linked.labels]
             outsider = np.argmin(np.where(sizes < groups.sizes[groups.labels], sizes, len(sizes)))
             members = np.flatnonzero(linked.labels == linked.labels[outsider])
-            chain = "pairs" if linked is self.fit.components and is_circled else "observations"
+            chain = "pairs" if linked is self.fit.components and self.fit.drops_pairs else "observations"
             self.journal.note(
                 f"No chain of {chain} links some items to the rest, such as {self._items.named(members)}. "
                 f"They have another `component`, and none is in {self._top}."

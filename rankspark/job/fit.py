@@ -67,6 +67,11 @@ class Fit:
     def uses_circles(self) -> bool:
         return self.method.reads_pairs and self.settings.breaking == "circular"
 
+    @property
+    def drops_pairs(self) -> bool:
+        """Whether any observation's circle leaves some of its pairs out."""
+        return self.uses_circles and self.log.census.totals.circled > 0
+
     @cached_property
     def observations(self) -> Blocks:
         """Blocks of whole observations, which pairs do not hold."""
@@ -103,7 +108,7 @@ class Fit:
         if (found := one_sided_set(self.blocks, self.items.groups)) is None:
             return
         members, never_lost = found
-        circled = self.uses_circles and self.log.census.totals.circled
+        circled = self.drops_pairs
         raise InputError(
             "With --prior 0 there is no answer, because the log is not strongly connected: "
             f"{self.items.named(members)} never {'lost to' if never_lost else 'beat'} any of the other items"

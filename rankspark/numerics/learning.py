@@ -9,7 +9,7 @@ y is its own reading and m what is expected of it, the spread σ solves Σ t²(y
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -135,8 +135,10 @@ class _Testimony:
             return float(surprises @ surprises - self.due_share * due.sum() + _USUAL_SPREAD**2 - spread**2)
 
         least, most = np.log(_SPREADS)
-        if excess(least) <= 0 or excess(most) >= 0:
-            return _SPREADS[0] if excess(least) <= 0 else _SPREADS[1]
+        if excess(least) <= 0:
+            return _SPREADS[0]
+        if excess(most) >= 0:
+            return _SPREADS[1]
         return float(np.exp(brentq(excess, least, most, xtol=1e-5)))
 
     def lean(self, opponent_means: Floats, spread: float) -> float:
@@ -183,7 +185,7 @@ def learn(
     on_pass: Callable[[int, float], None] = lambda passes, error: None,
 ) -> Learned:
     """Always from the same start, so a night's run equals a fresh one. Each fit may take `max_passes`."""
-    opponents, all_passes = Opponents(blocks, components), PassBudget(blocks, 0)
+    opponents, passes_before = Opponents(blocks, components), blocks.passes
 
     def fit(belief: Belief, last: Learned | None, tolerance: float) -> Learned:
         model = MaximumLikelihood(blocks, len(components.labels), belief.prior(opponents))
@@ -194,7 +196,7 @@ def learn(
             budget=PassBudget(blocks, max_passes),
             start=last.solution.scores if last else None,
             known_gap=_known_gap(last, belief),
-            on_pass=lambda _, error: on_pass(all_passes.used, error),
+            on_pass=lambda _, error: on_pass(blocks.passes - passes_before, error),
         )
         return Learned(belief, model, solution)
 
@@ -214,8 +216,7 @@ def learn(
             found = fit(belief, found, _ROUND_TOLERANCE)
         except ScoresOutOfRange:  # a long chain without upsets, which a lean would stretch without end
             break
-    found = fit(found.belief, found, tolerance)
-    return replace(found, solution=replace(found.solution, flattened_share=0.0))
+    return fit(found.belief, found, tolerance)
 
 
 def _known_gap(last: Learned | None, belief: Belief) -> float | None:
