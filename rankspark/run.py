@@ -47,3 +47,4 @@ class Run:
     learned_prior: dict[str, float] | None = None
     log_likelihood: float | None = None
     display_columns: list[str] = field(default_factory=list)
+    repaired_then_skipped: int = 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from rankspark.cli.session import spark_session
+from rankspark.session import spark_session
 from rankspark.settings.base import SparkSettings
 from scripts.benchmarks.bench import Bench
 from scripts.benchmarks.races import RACES

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pyspark.sql import SparkSession
 
 from rankspark.cli import printing
-from rankspark.cli.session import spark_session
 from rankspark.cli.terminal import tell_of_passes
 from rankspark.evaluation.holdout import evaluate
 from rankspark.job.incremental import IncrementalSource
@@ -15,6 +14,7 @@ from rankspark.job.pipeline import run_job
 from rankspark.job.scores import top_rows
 from rankspark.job.sources import FileSource, Source, catalog_source
 from rankspark.publish.formats import as_csv, as_json, records
+from rankspark.session import spark_session
 from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.settings.tools import SimulateCommand
 from rankspark.simulate import simulate

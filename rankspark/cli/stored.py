@@ -1,49 +1,17 @@
 """The commands that read an --output folder. On a local disk they need no Spark."""
 
 import json
-import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
-import pyarrow as pa
-
 from rankspark.cli import printing
-from rankspark.cli.session import is_submitted, spark_session
 from rankspark.cli.terminal import printable
 from rankspark.errors import InputError
 from rankspark.publish.formats import as_json
-from rankspark.publish.store import Store
-from rankspark.run import Run
-from rankspark.settings.base import SparkSettings, microseconds
+from rankspark.publish.opening import latest_run
+from rankspark.settings.base import microseconds
 from rankspark.settings.tools import PlanCommand, ShowCommand
-from rankspark.storage import LocalStorage, local_path, storage_at
-
-
-@contextmanager
-def _store_at(location: str, settings: SparkSettings) -> Iterator[Store]:
-    if (local := local_path(location)) is not None and not is_submitted():
-        yield Store(LocalStorage(), local)
-        return
-    with spark_session(settings) as spark:
-        yield Store(*storage_at(location, spark))
-
-
-@contextmanager
-def _latest_run(location: str, settings: SparkSettings) -> Iterator[tuple[Store, Run]]:
-    with _store_at(location, settings) as store:
-        try:
-            if (run := store.latest()) is None:
-                raise InputError(
-                    f"{location} holds no whole run. Publish one with: rankspark rank INPUT --output DIR"
-                )
-            if trouble := store.pointer_trouble(run):
-                logging.getLogger("rankspark").warning("%s", trouble)
-            yield store, run
-        except (OSError, ValueError, pa.ArrowException) as failure:
-            raise InputError(f"The latest run in {location} cannot be read: {failure}") from None
 
 
 def _in_words(age: timedelta) -> str:
@@ -58,7 +26,7 @@ def _in_words(age: timedelta) -> str:
 
 
 def show(settings: ShowCommand) -> None:
-    with _latest_run(settings.input[0], settings) as (store, run):
+    with latest_run(settings.input[0], settings) as (store, run):
         top = json.loads(store.read(run.run, "top_k.json"))
         store.score_files(run.run)
     age = datetime.now(UTC) - datetime.fromisoformat(run.finished)
@@ -81,7 +49,7 @@ def plan_from(location: str, settings: PlanCommand) -> None:
     from rankspark.planning.estimates import Facts
     from rankspark.planning.followup import advise, describe
 
-    with _latest_run(location, settings) as (store, run):
+    with latest_run(location, settings) as (store, run):
         scores = store.scores(run.run)
     advice = advise(
         scores,

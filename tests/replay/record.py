@@ -15,7 +15,7 @@ def record(checkout):
     sys.path.insert(0, checkout)
     os.environ["PYTHONPATH"] = checkout  # for Spark's workers
     from rankspark.cli.main import run
-    from rankspark.cli.session import spark_session
+    from rankspark.session import spark_session
     from rankspark.settings.base import SparkSettings
     from tests.replay.cases import CASES, FIXTURES, LOGS, Stage
 

@@ -1,0 +1,77 @@
+"""The commands. Each imports what it needs when it runs, so that --help answers at once."""
+
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from rankspark import __version__
+from rankspark.cli.options import Command, settings_from
+from rankspark.settings.ranking import EvaluateCommand, RankCommand
+from rankspark.settings.tools import PlanCommand, ShowCommand, SimulateCommand
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(__version__)
+def rankspark() -> None:
+    """Turn a log of races, matches, ballots, votes or clicks into a top-K leaderboard."""
+
+
+@rankspark.command(cls=Command, settings=RankCommand)
+def rank(**flags: Any) -> None:
+    """Rank the items of a log, and print the board.
+
+    INPUT is one or more files, folders or globs: Parquet, ORC, CSV, JSON or PrefLib.
+    """
+    settings = settings_from(RankCommand, flags)
+    from rankspark.cli.commands import run_rank
+
+    run_rank(settings)
+
+
+@rankspark.command(cls=Command, settings=EvaluateCommand)
+def evaluate(**flags: Any) -> None:
+    """Compare methods, priors and half-lives on held-out observations."""
+    settings = settings_from(EvaluateCommand, flags)
+    from rankspark.cli.commands import run_evaluate
+
+    run_evaluate(settings)
+
+
+@rankspark.command(cls=Command, settings=SimulateCommand)
+def simulate(**flags: Any) -> None:
+    """Write a Plackett-Luce log, with its true scores beside it."""
+    settings = settings_from(SimulateCommand, flags)
+    from rankspark.cli.commands import run_simulate
+
+    run_simulate(settings)
+
+
+@rankspark.command(cls=Command, settings=PlanCommand)
+def plan(**flags: Any) -> None:
+    """Say how many observations a top K needs, or how many more a run needs."""
+    settings = settings_from(PlanCommand, flags)
+    if settings.from_:
+        from rankspark.cli.stored import plan_from
+
+        plan_from(settings.from_, settings)
+        return
+    from rankspark.planning import budget
+    from rankspark.publish.formats import as_json
+
+    planned = budget.plan(
+        **settings.model_dump(include={"items", "size", "top_k", "gap", "confidence", "method"})
+    )
+    sys.stdout.write(
+        as_json(asdict(planned)) if settings.print == "json" else budget.describe(planned) + "\n"
+    )
+
+
+@rankspark.command(cls=Command, settings=ShowCommand)
+def show(**flags: Any) -> None:
+    """Print the latest board in an --output folder. Fails if there is none, or it is too old."""
+    settings = settings_from(ShowCommand, flags)
+    from rankspark.cli import stored
+
+    stored.show(settings)
