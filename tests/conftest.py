@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rankspark.cli import session
+from rankspark import session
 from rankspark.cli.main import run
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
