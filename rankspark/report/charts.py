@@ -17,11 +17,13 @@ class Axis:
     step: float
 
     @classmethod
-    def around(cls, values: Iterable[float | None], least_step: float = 0.01) -> "Axis":
+    def around(
+        cls, values: Iterable[float | None], least_step: float = 0.01, most_ticks: int = _MOST_TICKS
+    ) -> "Axis":
         finite = [value for value in values if value is not None and math.isfinite(value)] or [0.0]
         margin = max(0.04 * (max(finite) - min(finite)), least_step / 2)
         low, high = min(finite) - margin, max(finite) + margin
-        rough = max((high - low) / _MOST_TICKS, least_step)
+        rough = max((high - low) / most_ticks, least_step)
         power = 10.0 ** math.floor(math.log10(rough))
         return cls(low, high, next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough))
 

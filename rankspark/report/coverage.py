@@ -5,17 +5,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from rankspark.report.standings import Ints, Row, Standings
+from rankspark.report.lines import Line
+from rankspark.report.standings import THIN, Ints, Standings
 
-THIN = 10
-"""Items with fewer observations are pointed out."""
 _BAND_EDGES = (1, 2, 5, THIN, 100, 1_000, 10_000)
 _EXAMPLES = 5
 
 
 @dataclass(frozen=True)
 class Example:
-    row: Row
+    line: Line
     label: list[str]
     items: int = 1
     """How many items this one stands for."""
@@ -47,7 +46,7 @@ def coverage(standings: Standings) -> Coverage:
     largest = _largest(sizes)
 
     def example(position: int, items: int = 1) -> Example:
-        return Example(standings.rows([position])[0], standings.label(standings.group[position]), int(items))
+        return Example(standings.at([position])[0], standings.label(standings.group[position]), int(items))
 
     return Coverage(
         items=len(seen),

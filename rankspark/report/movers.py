@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankspark.report.standings import Ints, Row, Standings
+from rankspark.report.lines import Line
+from rankspark.report.standings import Ints, Standings
 
 
 @dataclass(frozen=True)
 class Moves:
     title: str
-    rows: list[Row]
+    lines: list[Line]
     total: int
 
 
@@ -22,8 +23,8 @@ class Movers:
     new_group: bool
 
 
-def movers(standings: Standings, group: int, top_k: int | None, most: int) -> Movers:
-    span = standings.span(group)
+def movers(standings: Standings, group: int, most: int) -> Movers:
+    span, top_k = standings.span(group), standings.top_k
     now, before = standings.rank[span], standings.previous_rank[span]
     if not before.any():
         return Movers([], 0, new_group=True)
@@ -34,7 +35,7 @@ def movers(standings: Standings, group: int, top_k: int | None, most: int) -> Mo
 
     def listed(title: str, positions: Ints, order: Ints) -> Moves:
         first = positions[np.argsort(order[positions], kind="stable")[:most]]
-        return Moves(title, standings.rows(span.start + first), len(positions))
+        return Moves(title, standings.at(span.start + first), len(positions))
 
     lists = [
         listed(

@@ -1,139 +1,123 @@
-"""Which leaderboards the page shows, and what is on each."""
+"""Which leaderboards the page shows, and what is on each.
 
-import math
+The most observed groups get a drawn board. The next get their top K as a list of names.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from statistics import median
 
 import numpy as np
 from scipy.special import expit
 
+from rankspark.report.certainty import Certainty, certainty
 from rankspark.report.charts import Axis
+from rankspark.report.lines import Line, decimals_for
 from rankspark.report.movers import Movers, movers
-from rankspark.report.standings import Row, Standings
-from rankspark.run import Run
+from rankspark.report.standings import Ints, Standings, within_budget
 
-MOST_BOARDS = 20
-MOST_LISTED_GROUPS = 200
 MOST_ROWS_ON_A_BOARD = 100
-MOST_ROWS_IN_ALL = 300
+MOST_BOARDS, MOST_DRAWN_ROWS = 150, 2_000
+MOST_SHORTLISTS, MOST_SHORTLISTED_ROWS = 1_000, 10_000
 _RUNNERS_UP = 3
-_MOST_DISPLAYED = 6
-_ELO_PER_SCORE = 400 / math.log(10)
+_FEW_BOARDS = 4
+"""Up to this many, each has room for more rivals and movers."""
+_LONGEST_LEAD = 30
+"""A longer one would round its chance to certainty."""
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """One group's top K."""
+
+    group: int
+    label: list[str]
+    items: int
+    most_seen: int
+    length: int
+    """The rows of the whole board, of which `lines` may be only the first."""
+    lines: list[Line]
+
+    @classmethod
+    def of(cls, standings: Standings, group: int, most: int = MOST_ROWS_ON_A_BOARD) -> "Shortlist":
+        length = int(standings.lengths[group])
+        return cls(
+            group=group,
+            label=standings.label(group),
+            items=int(standings.sizes[group]),
+            most_seen=int(standings.most_seen[group]),
+            length=length,
+            lines=standings.first(group, min(length, most)),
+        )
 
 
 @dataclass(frozen=True)
 class Panel:
     """One group's board, as the page draws it."""
 
-    group: int
-    label: list[str]
-    items: int
-    ranked: int
-    length: int
-    """The rows of the whole board, of which `rows` may be only the first."""
-    rows: list[Row]
-    runners_up: list[Row]
+    top: Shortlist
+    runners_up: list[Line]
     decimals: int
     axis: Axis
+    certainty: Certainty | None
     verdicts: dict[str, int] | None
     chances: list[list[float | None]]
     movers: Movers | None
 
     @property
-    def shared_lead(self) -> bool:
-        return sum(row["rank"] == 1 for row in self.rows + self.runners_up) > 1
+    def lines(self) -> list[Line]:
+        return self.top.lines + self.runners_up
 
 
-@dataclass(frozen=True)
-class Listing:
-    """One line for a group."""
-
-    group: int
-    label: list[str]
-    items: int
-    leaders: list[Row]
-    """Its first two ranked items, if it has so many."""
-    chance: float | None
-    """That the first beats the second."""
+def panels(standings: Standings, with_movers: bool) -> list[Panel]:
+    groups = within_budget(standings.busiest[:MOST_BOARDS], _shown(standings) + _RUNNERS_UP, MOST_DRAWN_ROWS)
+    is_roomy = len(groups) <= _FEW_BOARDS
+    return [_panel(standings, group, with_movers, is_roomy) for group in sorted(groups.tolist())]
 
 
-def panels(run: Run, standings: Standings) -> list[Panel]:
-    groups = standings.busiest(MOST_BOARDS)
-    return [_panel(run, standings, group, len(groups)) for group in groups]
+def shortlists(standings: Standings, drawn: int) -> list[Shortlist]:
+    """For the groups that follow those that were drawn."""
+    following = standings.busiest[drawn : drawn + MOST_SHORTLISTS]
+    groups = within_budget(following, _shown(standings), MOST_SHORTLISTED_ROWS)
+    return [Shortlist.of(standings, group) for group in sorted(groups.tolist())]
 
 
-def listings(standings: Standings) -> list[Listing]:
-    listed = []
-    for group in standings.busiest(MOST_LISTED_GROUPS):
-        start = int(standings.starts[group])
-        leaders = standings.rows(range(start, start + min(2, int(standings.ranked[group]))))
-        chance = head_to_head(leaders)[0][1] if len(leaders) == 2 else None
-        listed.append(Listing(group, standings.label(group), int(standings.sizes[group]), leaders, chance))
-    return listed
-
-
-def head_to_head(leaders: list[Row]) -> list[list[float | None]]:
-    """w_i / (w_i + w_j), from a difference of scores that is clipped so as never to round to certainty."""
+def head_to_head(leaders: Sequence[Line]) -> list[list[float | None]]:
+    """w_i / (w_i + w_j), for items that the log links."""
+    scores = np.array([line.score for line in leaders])
+    chances = expit(np.clip(scores[:, None] - scores, -_LONGEST_LEAD, _LONGEST_LEAD)).tolist()
     return [
         [
-            float(expit(np.clip(one["score"] - other["score"], -30, 30)))
-            if one is not other and one["component"] == other["component"]
-            else None
-            for other in leaders
+            chance if one is not other and one.component == other.component else None
+            for other, chance in zip(leaders, row, strict=True)
         ]
-        for one in leaders
+        for one, row in zip(leaders, chances, strict=True)
     ]
 
 
-def _panel(run: Run, standings: Standings, group: int, among: int) -> Panel:
-    top_k = None if run.settings["top_k"] == "all" else int(run.settings["top_k"])
-    start, ranked = int(standings.starts[group]), int(standings.ranked[group])
-    length = min(top_k or ranked, ranked)
-    shown = min(length, MOST_ROWS_ON_A_BOARD, MOST_ROWS_IN_ALL // among)
-    beyond = min(_RUNNERS_UP, ranked - length) if shown == length else 0
-    rows = [_drawn(row, run) for row in standings.rows(range(start, start + shown + beyond))]
+def _shown(standings: Standings) -> Ints:
+    return np.minimum(standings.lengths, MOST_ROWS_ON_A_BOARD)
+
+
+def _panel(standings: Standings, group: int, with_movers: bool, is_roomy: bool) -> Panel:
+    top = Shortlist.of(standings, group)
+    following = int(standings.ranked[group]) - top.length
+    edge = int(standings.starts[group]) + top.length
+    is_whole = len(top.lines) == top.length
+    runners_up = standings.at(range(edge, edge + min(_RUNNERS_UP, following))) if is_whole else []
+    lines = top.lines + runners_up
+    decimals = decimals_for(lines, standings.scale)
     # A board that holds every ranked item has no edge to be on either side of.
-    judged = standings.has("verdict") and length < ranked
-    decimals = _decimals(rows, 0 if standings.has("elo") else 2)
-    leaders, moves = (8, 10) if among <= 4 else (5, 3)
+    is_judged = standings.has("verdict") and following > 0
+    rivals, moves = (8, 10) if is_roomy else (5, 3)
     return Panel(
-        group=group,
-        label=standings.label(group),
-        items=int(standings.sizes[group]),
-        ranked=ranked,
-        length=length,
-        rows=rows[:shown],
-        runners_up=rows[shown:],
+        top=top,
+        runners_up=runners_up,
         decimals=decimals,
-        axis=Axis.around((row[end] for row in rows for end in ("low", "value", "high")), 10.0**-decimals),
+        axis=Axis.around((end for one in lines for end in (one.low, one.value, one.high)), 10.0**-decimals),
+        certainty=certainty(top.lines),
         verdicts={name: standings.count("verdict", name, group) for name in ("in", "undecided")}
-        if judged
+        if is_judged
         else None,
-        chances=head_to_head(rows[: min(shown, leaders)]),
-        movers=movers(standings, group, top_k, moves) if run.previous_run else None,
+        chances=head_to_head(top.lines[:rivals]),
+        movers=movers(standings, group, moves) if with_movers else None,
     )
-
-
-def _decimals(rows: list[Row], usual: int) -> int:
-    """Up to two more than usual, since a large log gives close leaders and narrow intervals."""
-    steps = [above["value"] - row["value"] for above, row in pairwise(rows) if above["rank"] != row["rank"]]
-    margins = [(row["high"] - row["low"]) / 2 for row in rows if None not in (row["low"], row["high"])]
-    finest = min((median(sizes) for sizes in (steps, margins) if sizes), default=1)
-    return usual + sum(0 < finest < 10.0**-decimals for decimals in (usual, usual + 1))
-
-
-def _drawn(row: Row, run: Run) -> Row:
-    """Adds `value`, `low` and `high`: the score and its interval, in Elo points if those were asked for.
-
-    Also `display`: the names and values of its columns from --items.
-    """
-
-    def scaled(score: float | None) -> float | None:
-        if score is None or math.isnan(score):
-            return None
-        return run.settings.get("elo_base", 1000) + _ELO_PER_SCORE * score if "elo" in row else score
-
-    interval = {end: scaled(row.get(f"score_{end}")) for end in ("low", "high")}
-    display = [(name, row[name]) for name in run.display_columns[:_MOST_DISPLAYED] if row[name] is not None]
-    return row | interval | {"value": row.get("elo", row["score"]), "display": display}

@@ -1,6 +1,7 @@
 """The run's record in plain words: its input, its method, the fate of its rows and its settings."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -59,25 +60,36 @@ def reasons(run: Run) -> list[Reason]:
     found = [Reason("skipped", rows, SKIPPED.get(code, code)) for code, rows in run.skipped_by_reason.items()]
     for code, rows in run.rejected_by_reason.items():
         fault, advice = REJECTED.get(code, (code, ""))
-        found.append(Reason("rejected", rows, f"rows that {fault}", advice.replace("{values}", "VALUE")))
+        found.append(Reason("rejected", rows, f"rows that {fault}", advice.replace("{values}", "…")))
     return sorted((reason for reason in found if reason.rows), key=lambda reason: (reason.fate, -reason.rows))
 
 
+def output_folder(settings: Mapping[str, Any]) -> str:
+    """As it would be typed in a shell."""
+    return shlex.quote(text(without_secrets(settings["output"]), 300)) if settings.get("output") else ""
+
+
 def settings_in_force(settings: Mapping[str, Any]) -> list[Setting]:
-    listed = []
-    for name, value in settings.items():
-        values = _values(value)
-        field = RankCommand.model_fields.get(name)
-        if values:
-            shown = [text(without_secrets(one), 300) for one in values[:_MOST_VALUES]]
-            is_default = field is not None and values == _values(field.default)
-            listed.append(Setting(flag(name), shown, len(values) - len(shown), is_default))
-    return sorted(listed, key=lambda setting: setting.flag != "--input")
+    listed = [setting(name, value) for name, value in settings.items()]
+    return sorted((one for one in listed if one.values), key=lambda one: one.flag != "--input")
 
 
-def _values(value: object) -> list[object]:
+def setting(name: str, value: object) -> Setting:
+    values = spelt_out(name, value)
+    shown = [text(without_secrets(one), 300) for one in values[:_MOST_VALUES]]
+    is_default = name in RankCommand.model_fields and values == spelt_out(name, default(name))
+    return Setting(flag(name), shown, len(values) - len(shown), is_default)
+
+
+def default(name: str) -> object:
+    field = RankCommand.model_fields.get(name)
+    return field.get_default(call_default_factory=True) if field else None
+
+
+def spelt_out(name: str, value: object) -> list[object]:
     if isinstance(value, Mapping):
-        return [f"{key}=…" for key in value]  # Spark's properties are where storage keys go
+        is_secret = name == "spark_conf"  # Spark's properties are where storage keys go
+        return [f"{key}={'…' if is_secret else held}" for key, held in value.items()]
     if isinstance(value, bool):
         return ["on" if value else "off"]
     if isinstance(value, list | tuple):

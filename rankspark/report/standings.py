@@ -1,25 +1,38 @@
 """The scores table, cut into groups. Only rows that are shown become Python objects."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rankspark.report.lines import Line, Scale
 from rankspark.report.wording import text
+from rankspark.run import Run
 
 Ints = NDArray[np.int64]
-Row = dict[str, Any]
+
+THIN = 10
+"""Items with fewer observations are pointed out."""
+MOST_DISPLAYED = 6
+_THIN_SHARE = 0.02
+"""So are items with less than this share of the observations of their board's average leader."""
+_LEADERS_OF_ALL = 10
+_MOST_COUNTED = 5_000_000
 
 
 class Standings:
     """Ranks are 0 where an item has none. A group is known by its position, from zero."""
 
-    def __init__(self, scores: pa.Table, group_columns: Sequence[str]) -> None:
-        self._keys = scores.select(list(group_columns))
-        self.table = scores.drop_columns(list(group_columns))
+    def __init__(self, run: Run, scores: pa.Table) -> None:
+        self.scores = scores
+        self._keys = scores.select(run.group_columns)
+        self.table = scores.drop_columns(run.group_columns)
+        self.top_k = None if run.settings["top_k"] == "all" else int(run.settings["top_k"])
+        self.scale = Scale(run.settings.get("elo_base", 1000) if self.has("elo") else None)
+        self.display = run.display_columns[:MOST_DISPLAYED]
         self.rank = self._integers("rank")
         self.previous_rank = self._integers("previous_rank")
         self.observations = self._integers("observations")
@@ -33,6 +46,9 @@ class Standings:
         self.sizes = np.diff(self.starts, append=len(scores))
         self.group = np.cumsum(opens_group) - 1
         self.ranked = np.add.reduceat(self.rank > 0, self.starts, dtype=np.int64)
+        self.lengths = np.minimum(self.ranked, min(self.top_k or len(scores), len(scores)))
+        """The rows of each group's board."""
+        self.most_seen = np.maximum.reduceat(self.observations, self.starts)
 
     def _integers(self, name: str) -> Ints:
         if not self.has(name):
@@ -48,14 +64,38 @@ class Standings:
     def label(self, group: int) -> list[str]:
         return [text(column[int(self.starts[group])].as_py(), 60) for column in self._keys.columns]
 
-    def rows(self, positions: Iterable[int]) -> list[Row]:
-        # `take` would first join the table's chunks, which copies every name.
-        return [self.table.slice(position, 1).to_pylist()[0] for position in positions]
+    def first(self, group: int, count: int) -> list[Line]:
+        return self._lines(int(self.starts[group]), int(count))
 
-    def busiest(self, count: int) -> list[int]:
-        """The groups whose items were observed most, in the table's order."""
-        appearances = np.add.reduceat(self.observations, self.starts, dtype=float)
-        return sorted(np.argsort(-appearances, kind="stable")[:count].tolist())
+    def at(self, positions: Iterable[int]) -> list[Line]:
+        # `take` would first join the table's chunks, which copies every name.
+        return [self._lines(int(position), 1)[0] for position in positions]
+
+    def _lines(self, start: int, count: int) -> list[Line]:
+        enough = float(self._enough[self.group[start]])
+        rows = self.table.slice(start, count).to_pylist()
+        return [Line.of(row, self.scale, enough, self.display) for row in rows]
+
+    @cached_property
+    def _enough(self) -> NDArray[np.float64]:
+        """For each group, the observations below which an item is marked as thinly seen.
+
+        Where all have few, the board says so once, and the mark is kept for those that stand out even there.
+        """
+        leaders = np.minimum(self.lengths, _LEADERS_OF_ALL) if self.top_k is None else self.lengths
+        running = np.concatenate([[0], np.cumsum(self.observations, dtype=float)])
+        usual = (running[self.starts + leaders] - running[self.starts]) / np.maximum(leaders, 1)
+        return np.where(self.most_seen < THIN, self.most_seen / 2, np.maximum(THIN, _THIN_SHARE * usual))
+
+    @cached_property
+    def busiest(self) -> Ints:
+        """All groups, from the one whose items were observed most."""
+        return np.argsort(-np.add.reduceat(self.observations, self.starts, dtype=float), kind="stable")
+
+    @cached_property
+    def distinct_items(self) -> int | None:
+        """An id counts once, in however many groups. None where counting would take too much memory."""
+        return len(self.table["item"].unique()) if len(self.table) <= _MOST_COUNTED else None
 
     def count(self, column: str, value: object, group: int | None = None) -> int:
         """The rows that hold this value, in one group or in all."""
@@ -76,3 +116,8 @@ def _changes(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     if pa.types.is_floating(column.type):
         differs = pc.and_not(differs, pc.and_(pc.is_nan(before), pc.is_nan(after)).fill_null(False))
     return differs.to_numpy()
+
+
+def within_budget(groups: Ints, costs: Ints, budget: int) -> Ints:
+    """As many of the first of these groups as the budget pays for. `costs` has a value for every group."""
+    return groups[: np.searchsorted(np.cumsum(costs[groups]), budget, side="right")]

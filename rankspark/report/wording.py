@@ -2,9 +2,11 @@
 
 import math
 import re
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
 
 NOTHING = "–"
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 # Controls cannot be seen, direction overrides make one name read as another, and surrogates do not encode.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -24,6 +26,27 @@ def number(value: float | None, decimals: int = 0) -> str:
     if value is None or math.isnan(value):
         return NOTHING
     return f"{value:z,.{decimals}f}".replace("-", "−").replace("inf", "∞")
+
+
+def figure(value: float | None, decimals: int = 0) -> str:
+    """A score. Elo ratings are written without a thousands mark."""
+    return number(value, decimals).replace(",", "")
+
+
+def signed(value: float | None, decimals: int = 0) -> str:
+    written = number(value, decimals)
+    return f"+{written}" if value is not None and round(value, decimals) > 0 else written
+
+
+def ordinal(place: int) -> str:
+    if place <= len(_ORDINALS):
+        return _ORDINALS[place - 1]
+    is_teen = place % 100 in (11, 12, 13)
+    return f"{place:,}{'th' if is_teen else {1: 'st', 2: 'nd', 3: 'rd'}.get(place % 10, 'th')}"
+
+
+def series(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:
@@ -56,8 +79,10 @@ def _in_utc(when: str | datetime) -> datetime:
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed
 
 
-def day(when: str | datetime | None) -> str:
-    return NOTHING if when is None else f"{_in_utc(when):%d %b %Y}".lstrip("0")
+def day(when: str | date | None) -> str:
+    if when is None:
+        return NOTHING
+    return f"{_in_utc(when) if isinstance(when, str | datetime) else when:%d %b %Y}".lstrip("0")
 
 
 def moment(when: str | datetime) -> str:

@@ -1,0 +1,26 @@
+"use strict";
+// The page is whole without this. It adds the filters, and opens what is folded for printing.
+const plain = text => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const namesIn = part => Array.from(part.querySelectorAll("bdi"), name => name.textContent).join(" ");
+
+for (const filter of document.querySelectorAll(".filter")) {
+  const input = filter.querySelector("input"), status = filter.querySelector("output");
+  const parts = Array.from(document.querySelectorAll(filter.dataset.parts));
+  let names;
+  input.addEventListener("input", () => {
+    names ??= parts.map(part => plain(namesIn(part)));
+    const words = plain(input.value).split(/\s+/).filter(Boolean);
+    parts.forEach((part, index) => part.hidden = !words.every(word => names[index].includes(word)));
+    const found = parts.filter(part => !part.hidden).length;
+    status.textContent = !words.length ? "" : !found ? filter.dataset.none
+      : `${found.toLocaleString("en")} of ${parts.length.toLocaleString("en")}`;
+  });
+  filter.hidden = false;
+}
+
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = Array.from(document.querySelectorAll("details:not([open])"));
+  folded.forEach(part => part.open = true);
+});
+addEventListener("afterprint", () => folded.forEach(part => part.open = false));
