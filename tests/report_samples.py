@@ -1,6 +1,9 @@
-"""Made-up runs for the report's tests."""
+"""Made-up runs for the report's tests, and ways to read its markup."""
 
-from datetime import UTC, datetime
+import re
+from datetime import UTC, date, datetime
+from html import unescape
+from html.parser import HTMLParser
 
 import numpy as np
 import pyarrow as pa
@@ -123,3 +126,61 @@ def crowded_sample(grouped=False):
         notes=[" ".join(AWKWARD_NAMES)],
     )
     return run, scores
+
+
+def sample_effects(names=("home", "cost"), levels=("inside", "middle", "outside")):
+    estimate = np.array([*np.resize([0.485, -0.0028], len(names)), *np.linspace(-1, 1, len(levels))])
+    return pa.table(
+        {
+            "name": [*names, *["lane"] * len(levels)],
+            "level": pa.array([None] * len(names) + list(levels), pa.string()),
+            "estimate": estimate,
+            "se": np.abs(estimate) / 4,
+            "low": estimate - np.abs(estimate) / 2,
+            "high": estimate + np.abs(estimate) / 2,
+        }
+    )
+
+
+def sample_history(boards):
+    """From each year's board, which is a dict of scores. A score of None is an item without a rank."""
+    rows = []
+    for year, board in boards.items():
+        ranked = sorted((item for item in board if board[item] is not None), key=board.get, reverse=True)
+        own = [(rank, item, float(board[item])) for rank, item in enumerate(ranked, 1)]
+        own += [(None, item, 99.0) for item in board if board[item] is None]
+        rows += [{"as_of": date(year, 12, 31), "rank": r, "item": item, "score": s} for r, item, s in own]
+    return pa.Table.from_pylist(rows)
+
+
+def words(markup):
+    visible = re.sub(r"<(style|script)>.*?</\1>", "", markup, flags=re.S)
+    spaced = re.sub(r"(?=</t[hd]>|</d[td]>|</li>|<small)", " ", visible)
+    return " ".join(unescape(re.sub(r"<[^>]*>", "", spaced)).split())
+
+
+def found(pattern, markup):
+    return [words(match) for match in re.findall(pattern, markup, re.S)]
+
+
+def column(name, markup):
+    """One column of the board, top to bottom."""
+    return found(rf'<td class="{name}">(.*?)</td>', markup.split('id="everyone"')[0])
+
+
+def tags(markup):
+    seen = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: seen.append((tag, dict(attributes)))
+    parser.feed(markup)
+    return seen
+
+
+def section(name, markup):
+    return re.search(rf'<section id="{name}".*?</section>', markup, re.S)[0]
+
+
+def table_rows(markup):
+    return [
+        row for body in re.findall(r"<tbody.*?</tbody>", markup, re.S) for row in found("(<tr.*?)</tr>", body)
+    ]

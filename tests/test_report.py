@@ -4,8 +4,6 @@ import re
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
-from html import unescape
-from html.parser import HTMLParser
 
 import numpy as np
 import pyarrow as pa
@@ -14,30 +12,19 @@ import pytest
 from rankspark.report import wording
 from rankspark.report.page import render_report
 from rankspark.settings.ranking import RankSettings
-from tests.report_samples import AWKWARD_NAMES, crowded_sample, sample_run, sample_scores
-
-
-def words(markup):
-    visible = re.sub(r"<style>.*?</style>", "", markup, flags=re.S)
-    spaced = re.sub(r"</t[hd]>|<small>", " ", visible)
-    return " ".join(unescape(re.sub(r"<[^>]*>", "", spaced)).split())
-
-
-def found(pattern, markup):
-    return [words(match) for match in re.findall(pattern, markup, re.S)]
-
-
-def column(name, markup):
-    """One column of the board, top to bottom."""
-    return found(rf'<td class="{name}">(.*?)</td>', markup)
-
-
-def tags(markup):
-    seen = []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: seen.append((tag, dict(attributes)))
-    parser.feed(markup)
-    return seen
+from tests.report_samples import (
+    AWKWARD_NAMES,
+    column,
+    crowded_sample,
+    found,
+    sample_effects,
+    sample_run,
+    sample_scores,
+    section,
+    table_rows,
+    tags,
+    words,
+)
 
 
 def test_the_board_has_the_top_k_and_three_runners_up():
@@ -51,20 +38,22 @@ def test_the_board_has_the_top_k_and_three_runners_up():
 @pytest.mark.parametrize(
     ("verdicts", "finding"),
     [
-        ("in in out out", "Who is in the top 2 is settled at 90% confidence."),
+        ("in in out out", "Who is in the top 2 is settled."),
         (
             "in undecided undecided out",
-            "1 item is safely in the top 2 at 90% confidence. 2 more are in contention.",
+            "1 item is safely in the top 2, and 2 more are in contention.",
         ),
-        ("undecided " * 4, "No item is safely in the top 2 at 90% confidence. 4 are in contention."),
+        ("undecided " * 4, "No item is safely in the top 2, and 4 are in contention."),
     ],
 )
 def test_verdicts_are_listed_and_summed_up(verdicts, finding):
     scores = sample_scores(4, intervals=True, verdict=verdicts.split())
-    page = render_report(sample_run({"top_k": 2, "confidence": 0.9}), scores)
-    assert column("verdict", page) == verdicts.split()
-    assert found(r'<p class="finding">(.*?)</p>', page) == [finding]
-    assert ("plan --from" in page) == ("undecided" in verdicts)
+    page = render_report(sample_run({"top_k": 2, "confidence": 0.9, "output": "my boards"}), scores)
+    is_open = "undecided" in verdicts
+    assert column("verdict", page) == (verdicts.split() if is_open else [])
+    assert found(r'<p class="finding">(.*?)</p>', page)[0].endswith(finding)
+    assert "With 90% confidence" in words(page)
+    assert ("plan --from 'my boards' says" in words(page)) == is_open
 
 
 @pytest.mark.parametrize("top_k", [5, "all"])
@@ -103,6 +92,7 @@ def test_head_to_head_follows_the_worths_within_a_component():
         sample_run(), sample_scores(4, score=[900, np.log(3), 0, -1], component=[0, 0, 0, 1])
     )
     rows = found(r'<tr><th scope="row"><span>.*?</th>(.*?)</tr>', page)
+    assert "A tie counts as half a win" in words(page)
     assert rows == [">99 >99 n/a", "<1 75 n/a", "<1 25 n/a", "n/a n/a n/a"]
     assert "1 item is cut off from the largest component" in words(page)
 
@@ -129,7 +119,7 @@ def test_every_row_is_accounted_for():
     said = words(render_report(*crowded_sample()))
     assert "97.8% of 9,000 rows were used" in said
     assert "Used 8,800 Skipped 150 fewer than two items 150 Rejected 50 rows that have a place" in said
-    assert "7 rows repeated an item" in said
+    assert "7 rows were repaired: an item was repeated" in said
     assert "300 rows outside the period" in said
 
 
@@ -151,9 +141,12 @@ def test_the_spectral_gap_is_put_in_words(gap, verdict):
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_names_stay_text_and_nothing_is_fetched(grouped):
-    page = render_report(*crowded_sample(grouped))
+    run, scores = crowded_sample(grouped)
+    effects = sample_effects(AWKWARD_NAMES, AWKWARD_NAMES)
+    page = render_report(run, scores, effects=effects, earlier=[(replace(run, run=run.previous_run), scores)])
     assert set(AWKWARD_NAMES) <= set(found(r"<bdi>(.*?)</bdi>", page))
-    assert not {"script", "img"} & {tag for tag, _ in tags(page)}
+    assert [tag for tag, _ in tags(page) if tag in ("script", "img")] == ["script"]
+    assert "document.title" not in page.rpartition("<script>")[2]
     links = {attributes["href"] for _, attributes in tags(page) if "href" in attributes}
     assert {link for link in links if link[0] != "#"} == {"data:,", "top_k.csv", "run.json"}
 
@@ -196,24 +189,111 @@ def test_a_million_items_make_a_small_page():
     page = render_report(run, sample_scores(1_000_000, intervals=True))
     assert "the first 100 of 1,000,000 rows" in words(page)
     assert "And 4,980 more" in page
-    assert len(page.encode()) < 100_000
+    assert "The list stops at 5,000 of 1,000,000 items" in words(page)
+    assert section("everyone", page).count('scope="row"') == 5000
+    assert len(page.encode()) < 1_500_000
 
 
-def test_thousands_of_groups_show_the_most_observed():
-    shop = np.repeat(np.arange(5000), 20)
-    scores = sample_scores(20, 5000, intervals=True, shop=shop, observations=shop + 1)
+def test_a_hundred_thousand_groups_show_the_most_observed_and_say_so():
+    shop = np.repeat(np.arange(100_000), 12)
+    scores = sample_scores(12, 100_000, intervals=True, shop=shop, observations=shop + 1)
     page = render_report(sample_run(group_columns=["shop"]), scores)
-    assert found(r"<summary><h2>(.*?)</h2>", page) == [str(shop) for shop in range(4980, 5000)]
-    leaders = found(r"<tr>(.*?)</tr>", page.split('id="leaders"')[1].split("</table>")[0])[1:]
-    assert (len(leaders), leaders[-1]) == (200, "4999 99980 99981 55% 20")
-    assert len(page.encode()) < 300_000
+    assert found(r"<summary><h2>(.*?)</h2>", page) == [str(shop) for shop in range(99_850, 100_000)]
+    assert found(r'"shortlist"><span>(.*?)</span>', page) == [str(shop) for shop in range(98_850, 99_850)]
+    assert "This page leaves out 98,850 of the 100,000 groups" in words(section("board", page))
+    assert "all items of the 416 most observed groups" in words(section("everyone", page))
+    assert len(page.encode()) < 4_000_000
+
+
+def test_groups_without_a_drawn_board_keep_their_top_k_and_cautions():
+    seen = np.r_[np.full(150 * 3, 500), 1, 40, 40, 2, 2, 2]
+    apart = np.r_[np.zeros(150 * 3, int), 1, 0, 0, 0, 0, 0]
+    scores = sample_scores(3, 152, shop=np.repeat(np.arange(152), 3), observations=seen, component=apart)
+    page = render_report(sample_run({"top_k": 2}, group_columns=["shop"]), scores)
+    assert found(r'<div class="shortlist">(.*?)</div>', page) == [
+        "150 1 450 only 1 observation, cut off 2 451",
+        "151 at most 2 observations each 1 453 2 454",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("seen", "marked"),
+    [([9, 10, 50], [9]), ([1, 7, 4], [1]), ([15, 5000, 5000], [15]), ([1, 1, 1], [])],
+)
+def test_a_thin_item_is_one_that_stands_out_on_its_board(seen, marked):
+    page = render_report(sample_run(), sample_scores(3, observations=seen))
+    assert found(r"only (\d+) observation", section("board", page)) == list(map(str, marked))
+    assert ("all of these scores are rough" in page) == (max(seen) < 10)
+
+
+def test_a_short_group_is_listed_whole_beside_long_ones_that_are_cut():
+    tables = [sample_scores(size, shop=[shop] * size) for shop, size in enumerate([9000, 4, 3000])]
+    everyone = section(
+        "everyone", render_report(sample_run(group_columns=["shop"]), pa.concat_tables(tables))
+    )
+    shops = re.findall(r'<td class="of extra"><bdi>(\d)', everyone)
+    assert [shops.count(shop) for shop in "012"] == [2498, 4, 2498]
+    assert "up to 2,498 items of each group" in words(everyone)
+
+
+def test_grouped_counts_tell_items_from_their_pairs_with_groups():
+    scores = sample_scores(2, 3, item=list("abacbc"), year=[1, 1, 2, 2, 3, 3])
+    said = words(render_report(sample_run(group_columns=["year"], items=6), scores))
+    assert "3 items in 3 groups" in said
+    assert "which makes 6 item–group pairs" in said
+    assert "6 items" not in said
+
+
+def test_repaired_rows_include_those_that_were_then_skipped():
+    said = words(render_report(sample_run(repaired=7, repaired_then_skipped=5), sample_scores()))
+    assert "12 rows were repaired" in said
+    assert "7 were used and 5 were then skipped" in said
+
+
+def test_display_columns_are_on_the_board_and_in_the_list():
+    scores = sample_scores(2, item=["a", "b"], value=["Reds", None], low=[7, 8])
+    page = render_report(sample_run(display_columns=["value", "low"]), scores)
+    assert table_rows(section("everyone", page)) == [
+        "1 a value: Reds · low: 7 50 2.00",
+        "2 b low: 8 50 −2.00",
+    ]
+    assert found(r'<small class="display">(.*?)</small>', section("board", page))[0] == "value: Reds · low: 7"
+
+
+def test_effects_are_told_as_chances_between_equals():
+    run = sample_run()
+    run.settings["effect"] = {"home": "not neutral", "cost": "cost"}
+    page = render_report(run, sample_scores(), effects=sample_effects())
+    home, cost = found(r'<div class="effect">(.*?)</div>', page)
+    assert f"wins {1 / (1 + np.exp(-0.485)):.0%} of the time" in home
+    assert "for one unit of not neutral" in home
+    assert f"with 100 more of this wins {1 / (1 + np.exp(0.28)):.0%}" in cost
+    assert "95% interval is −0.00420 to −0.00140" in cost
+    assert table_rows(section("effects", page))[0] == "outside +0.50 to +1.50 73% +1.00"
+    assert "strength with all effects at zero and average levels" in words(page)
+    assert "--effect home=not neutral, cost=cost" in words(section("run", page))
+
+
+def test_an_effect_whose_interval_holds_zero_may_be_luck():
+    effects = pa.Table.from_pylist([{"name": "x", "level": None, "estimate": 0.2, "low": -0.1, "high": 0.5}])
+    assert "could be zero" in render_report(sample_run(), sample_scores(), effects=effects)
+    plain = effects.select(["name", "level", "estimate"])
+    assert "could be zero" not in render_report(sample_run(), sample_scores(), effects=plain)
+
+
+def test_a_factor_of_many_levels_shows_both_ends():
+    effects = sample_effects((), [f"L{level}" for level in range(100_000)])
+    shown = section("effects", render_report(sample_run(), sample_scores(), effects=effects))
+    levels = [*range(99_999, 99_499, -1), *range(499, -1, -1)]
+    assert found(r'class="item"><bdi>(.*?)</bdi>', shown) == [f"L{level}" for level in levels]
+    assert "99,000 more lie between" in shown
 
 
 def test_a_library_call_with_counting_and_integer_ids():
     run = sample_run(convergence=[], residual=None, spectral_gap=None)
     run = replace(run, settings=RankSettings(method="counting").model_dump(mode="json"))
     page = render_report(run, sample_scores(2, item=[2**62 + 1, 1000]))
-    assert found(r'class="item"><bdi>(.*?)</bdi>', page) == ["4611686018427387905", "1000"]
+    assert found(r'class="item"><bdi>(.*?)</bdi>', section("board", page)) == ["4611686018427387905", "1000"]
     assert "<title>Top 10 · rankspark</title>" in page
     assert "needed no iteration" in page
 
