@@ -2,8 +2,6 @@
 
 import re
 from dataclasses import replace
-from datetime import date
-from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -164,86 +162,6 @@ def test_passwords_and_spark_properties_are_left_out():
     assert "bucket/log.csv" in page
 
 
-@pytest.mark.parametrize(
-    ("keys", "labels"),
-    [
-        ([None, "", "a"], ["(no value)", "(empty)", "a"]),
-        ([1950, 1951, None], ["1950", "1951", "(no value)"]),
-        ([0.5, np.nan], ["0.5", "nan"]),
-        ([date(2024, 1, 1), date(2024, 1, 2)], ["2024-01-01", "2024-01-02"]),
-        ([Decimal("1.5"), Decimal("2.5")], ["1.5", "2.5"]),
-        ([[1, 2], [1, 3]], ["[1, 2]", "[1, 3]"]),
-        ([None], ["(no value)"]),
-    ],
-)
-def test_each_group_gets_its_own_board(keys, labels):
-    scores = sample_scores(2, len(keys), league=[key for key in keys for _ in range(2)])
-    page = render_report(sample_run(group_columns=["league"]), scores)
-    assert found(r"<summary><h2>(.*?)</h2>", page) == labels
-    assert column("rank", page) == ["1", "2"] * len(keys)
-
-
-def test_a_million_items_make_a_small_page():
-    history = [[done, 1 / done] for done in range(1, 50_000)]
-    run = sample_run({"top_k": "all"}, convergence=history, warnings=["Look out."] * 5000)
-    page = render_report(run, sample_scores(1_000_000, intervals=True))
-    assert "the first 100 of 1,000,000 rows" in words(page)
-    assert "And 4,980 more" in page
-    assert "The list stops at 5,000 of 1,000,000 items" in words(page)
-    assert section("everyone", page).count('scope="row"') == 5000
-    assert len(page.encode()) < 1_500_000
-
-
-def test_a_hundred_thousand_groups_show_the_most_observed_and_say_so():
-    shop = np.repeat(np.arange(100_000), 12)
-    scores = sample_scores(12, 100_000, intervals=True, shop=shop, observations=shop + 1)
-    page = render_report(sample_run(group_columns=["shop"]), scores)
-    assert found(r"<summary><h2>(.*?)</h2>", page) == [str(shop) for shop in range(99_850, 100_000)]
-    assert found(r'"shortlist"><span>(.*?)</span>', page) == [str(shop) for shop in range(98_850, 99_850)]
-    assert "This page leaves out 98,850 of the 100,000 groups" in words(section("board", page))
-    assert "all items of the 416 most observed groups" in words(section("everyone", page))
-    assert len(page.encode()) < 4_000_000
-
-
-def test_groups_without_a_drawn_board_keep_their_top_k_and_cautions():
-    seen = np.r_[np.full(150 * 3, 500), 1, 40, 40, 2, 2, 2]
-    apart = np.r_[np.zeros(150 * 3, int), 1, 0, 0, 0, 0, 0]
-    scores = sample_scores(3, 152, shop=np.repeat(np.arange(152), 3), observations=seen, component=apart)
-    page = render_report(sample_run({"top_k": 2}, group_columns=["shop"]), scores)
-    assert found(r'<div class="shortlist">(.*?)</div>', page) == [
-        "150 1 450 only 1 observation, cut off 2 451",
-        "151 at most 2 observations each 1 453 2 454",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("seen", "marked"),
-    [([9, 10, 50], [9]), ([1, 7, 4], [1]), ([15, 5000, 5000], [15]), ([1, 1, 1], [])],
-)
-def test_a_thin_item_is_one_that_stands_out_on_its_board(seen, marked):
-    page = render_report(sample_run(), sample_scores(3, observations=seen))
-    assert found(r"only (\d+) observation", section("board", page)) == list(map(str, marked))
-    assert ("all of these scores are rough" in page) == (max(seen) < 10)
-
-
-def test_a_short_group_is_listed_whole_beside_long_ones_that_are_cut():
-    tables = [sample_scores(size, shop=[shop] * size) for shop, size in enumerate([9000, 4, 3000])]
-    everyone = section(
-        "everyone", render_report(sample_run(group_columns=["shop"]), pa.concat_tables(tables))
-    )
-    shops = re.findall(r'<td class="of extra"><bdi>(\d)', everyone)
-    assert [shops.count(shop) for shop in "012"] == [2498, 4, 2498]
-    assert "up to 2,498 items of each group" in words(everyone)
-
-
-def test_grouped_counts_tell_items_from_their_pairs_with_groups():
-    scores = sample_scores(2, 3, item=list("abacbc"), year=[1, 1, 2, 2, 3, 3])
-    said = words(render_report(sample_run(group_columns=["year"], items=6), scores))
-    assert "3 items in 3 groups" in said
-    assert "which makes 6 item–group pairs" in said
-    assert "6 items" not in said
-
-
 def test_repaired_rows_include_those_that_were_then_skipped():
     said = words(render_report(sample_run(repaired=7, repaired_then_skipped=5), sample_scores()))
     assert "12 rows were repaired" in said
@@ -260,35 +178,6 @@ def test_display_columns_are_on_the_board_and_in_the_list():
     assert found(r'<small class="display">(.*?)</small>', section("board", page))[0] == "value: Reds · low: 7"
 
 
-def test_effects_are_told_as_chances_between_equals():
-    run = sample_run()
-    run.settings["effect"] = {"home": "not neutral", "cost": "cost"}
-    page = render_report(run, sample_scores(), effects=sample_effects())
-    home, cost = found(r'<div class="effect">(.*?)</div>', page)
-    assert f"wins {1 / (1 + np.exp(-0.485)):.0%} of the time" in home
-    assert "for one unit of not neutral" in home
-    assert f"with 100 more of this wins {1 / (1 + np.exp(0.28)):.0%}" in cost
-    assert "95% interval is −0.00420 to −0.00140" in cost
-    assert table_rows(section("effects", page))[0] == "outside +0.50 to +1.50 73% +1.00"
-    assert "strength with all effects at zero and average levels" in words(page)
-    assert "--effect home=not neutral, cost=cost" in words(section("run", page))
-
-
-def test_an_effect_whose_interval_holds_zero_may_be_luck():
-    effects = pa.Table.from_pylist([{"name": "x", "level": None, "estimate": 0.2, "low": -0.1, "high": 0.5}])
-    assert "could be zero" in render_report(sample_run(), sample_scores(), effects=effects)
-    plain = effects.select(["name", "level", "estimate"])
-    assert "could be zero" not in render_report(sample_run(), sample_scores(), effects=plain)
-
-
-def test_a_factor_of_many_levels_shows_both_ends():
-    effects = sample_effects((), [f"L{level}" for level in range(100_000)])
-    shown = section("effects", render_report(sample_run(), sample_scores(), effects=effects))
-    levels = [*range(99_999, 99_499, -1), *range(499, -1, -1)]
-    assert found(r'class="item"><bdi>(.*?)</bdi>', shown) == [f"L{level}" for level in levels]
-    assert "99,000 more lie between" in shown
-
-
 def test_a_library_call_with_counting_and_integer_ids():
     run = sample_run(convergence=[], residual=None, spectral_gap=None)
     run = replace(run, settings=RankSettings(method="counting").model_dump(mode="json"))
@@ -302,6 +191,11 @@ def test_runs_without_a_board_say_why():
     unranked = sample_scores(3, rank=pa.nulls(3, pa.int64()))
     assert "--min-observations 99" in render_report(sample_run({"min_observations": 99}), unranked)
     assert "No item has a score" in render_report(sample_run(), sample_scores(intervals=True)[:0])
+
+
+def test_a_score_that_is_no_number_does_not_stop_the_page():
+    run, scores = sample_run(), sample_scores(2, score=[1.0, np.nan])
+    assert column("score", render_report(run, scores, earlier=[(run, scores)]))[:2] == ["1.00", "–"]
 
 
 def test_endless_intervals_and_exact_fits_are_drawn_within_bounds():

@@ -1,1 +1,1 @@
-"""A run as one self-contained page. Imports no Spark."""
+"""Boards as HTML: the report, a notebook's view and the history page. Imports no Spark."""

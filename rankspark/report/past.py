@@ -58,6 +58,7 @@ def past(
             scores = [*(theirs[leader] for _, theirs in charted), line.score]
             tracks.append(Track(line.item, line.rank, [standings.scale.of(score) for score in scores]))
             leader += 1
+        tracks = [track for track in tracks if track.known]
         # Among many boards, such as past seasons, flat lines would crowd out those that tell something.
         if any(_has_moved(track) if len(boards) > 1 else len(track.known) > 1 for track in tracks):
             timelines[board.top.group] = Timeline(moments, tracks, standings.scale)
