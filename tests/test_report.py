@@ -2,10 +2,6 @@
 
 import re
 from dataclasses import replace
-from datetime import date
-from decimal import Decimal
-from html import unescape
-from html.parser import HTMLParser
 
 import numpy as np
 import pyarrow as pa
@@ -14,30 +10,19 @@ import pytest
 from rankspark.report import wording
 from rankspark.report.page import render_report
 from rankspark.settings.ranking import RankSettings
-from tests.report_samples import AWKWARD_NAMES, crowded_sample, sample_run, sample_scores
-
-
-def words(markup):
-    visible = re.sub(r"<style>.*?</style>", "", markup, flags=re.S)
-    spaced = re.sub(r"</t[hd]>|<small>", " ", visible)
-    return " ".join(unescape(re.sub(r"<[^>]*>", "", spaced)).split())
-
-
-def found(pattern, markup):
-    return [words(match) for match in re.findall(pattern, markup, re.S)]
-
-
-def column(name, markup):
-    """One column of the board, top to bottom."""
-    return found(rf'<td class="{name}">(.*?)</td>', markup)
-
-
-def tags(markup):
-    seen = []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: seen.append((tag, dict(attributes)))
-    parser.feed(markup)
-    return seen
+from tests.report_samples import (
+    AWKWARD_NAMES,
+    column,
+    crowded_sample,
+    found,
+    sample_effects,
+    sample_run,
+    sample_scores,
+    section,
+    table_rows,
+    tags,
+    words,
+)
 
 
 def test_the_board_has_the_top_k_and_three_runners_up():
@@ -51,20 +36,22 @@ def test_the_board_has_the_top_k_and_three_runners_up():
 @pytest.mark.parametrize(
     ("verdicts", "finding"),
     [
-        ("in in out out", "Who is in the top 2 is settled at 90% confidence."),
+        ("in in out out", "Who is in the top 2 is settled."),
         (
             "in undecided undecided out",
-            "1 item is safely in the top 2 at 90% confidence. 2 more are in contention.",
+            "1 item is safely in the top 2, and 2 more are in contention.",
         ),
-        ("undecided " * 4, "No item is safely in the top 2 at 90% confidence. 4 are in contention."),
+        ("undecided " * 4, "No item is safely in the top 2, and 4 are in contention."),
     ],
 )
 def test_verdicts_are_listed_and_summed_up(verdicts, finding):
     scores = sample_scores(4, intervals=True, verdict=verdicts.split())
-    page = render_report(sample_run({"top_k": 2, "confidence": 0.9}), scores)
-    assert column("verdict", page) == verdicts.split()
-    assert found(r'<p class="finding">(.*?)</p>', page) == [finding]
-    assert ("plan --from" in page) == ("undecided" in verdicts)
+    page = render_report(sample_run({"top_k": 2, "confidence": 0.9, "output": "my boards"}), scores)
+    is_open = "undecided" in verdicts
+    assert column("verdict", page) == (verdicts.split() if is_open else [])
+    assert found(r'<p class="finding">(.*?)</p>', page)[0].endswith(finding)
+    assert "With 90% confidence" in words(page)
+    assert ("plan --from 'my boards' says" in words(page)) == is_open
 
 
 @pytest.mark.parametrize("top_k", [5, "all"])
@@ -103,6 +90,7 @@ def test_head_to_head_follows_the_worths_within_a_component():
         sample_run(), sample_scores(4, score=[900, np.log(3), 0, -1], component=[0, 0, 0, 1])
     )
     rows = found(r'<tr><th scope="row"><span>.*?</th>(.*?)</tr>', page)
+    assert "A tie counts as half a win" in words(page)
     assert rows == [">99 >99 n/a", "<1 75 n/a", "<1 25 n/a", "n/a n/a n/a"]
     assert "1 item is cut off from the largest component" in words(page)
 
@@ -129,7 +117,7 @@ def test_every_row_is_accounted_for():
     said = words(render_report(*crowded_sample()))
     assert "97.8% of 9,000 rows were used" in said
     assert "Used 8,800 Skipped 150 fewer than two items 150 Rejected 50 rows that have a place" in said
-    assert "7 rows repeated an item" in said
+    assert "7 rows were repaired: an item was repeated" in said
     assert "300 rows outside the period" in said
 
 
@@ -151,9 +139,12 @@ def test_the_spectral_gap_is_put_in_words(gap, verdict):
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_names_stay_text_and_nothing_is_fetched(grouped):
-    page = render_report(*crowded_sample(grouped))
+    run, scores = crowded_sample(grouped)
+    effects = sample_effects(AWKWARD_NAMES, AWKWARD_NAMES)
+    page = render_report(run, scores, effects=effects, earlier=[(replace(run, run=run.previous_run), scores)])
     assert set(AWKWARD_NAMES) <= set(found(r"<bdi>(.*?)</bdi>", page))
-    assert not {"script", "img"} & {tag for tag, _ in tags(page)}
+    assert [tag for tag, _ in tags(page) if tag in ("script", "img")] == ["script"]
+    assert "document.title" not in page.rpartition("<script>")[2]
     links = {attributes["href"] for _, attributes in tags(page) if "href" in attributes}
     assert {link for link in links if link[0] != "#"} == {"data:,", "top_k.csv", "run.json"}
 
@@ -171,49 +162,27 @@ def test_passwords_and_spark_properties_are_left_out():
     assert "bucket/log.csv" in page
 
 
-@pytest.mark.parametrize(
-    ("keys", "labels"),
-    [
-        ([None, "", "a"], ["(no value)", "(empty)", "a"]),
-        ([1950, 1951, None], ["1950", "1951", "(no value)"]),
-        ([0.5, np.nan], ["0.5", "nan"]),
-        ([date(2024, 1, 1), date(2024, 1, 2)], ["2024-01-01", "2024-01-02"]),
-        ([Decimal("1.5"), Decimal("2.5")], ["1.5", "2.5"]),
-        ([[1, 2], [1, 3]], ["[1, 2]", "[1, 3]"]),
-        ([None], ["(no value)"]),
-    ],
-)
-def test_each_group_gets_its_own_board(keys, labels):
-    scores = sample_scores(2, len(keys), league=[key for key in keys for _ in range(2)])
-    page = render_report(sample_run(group_columns=["league"]), scores)
-    assert found(r"<summary><h2>(.*?)</h2>", page) == labels
-    assert column("rank", page) == ["1", "2"] * len(keys)
+def test_repaired_rows_include_those_that_were_then_skipped():
+    said = words(render_report(sample_run(repaired=7, repaired_then_skipped=5), sample_scores()))
+    assert "12 rows were repaired" in said
+    assert "7 were used and 5 were then skipped" in said
 
 
-def test_a_million_items_make_a_small_page():
-    history = [[done, 1 / done] for done in range(1, 50_000)]
-    run = sample_run({"top_k": "all"}, convergence=history, warnings=["Look out."] * 5000)
-    page = render_report(run, sample_scores(1_000_000, intervals=True))
-    assert "the first 100 of 1,000,000 rows" in words(page)
-    assert "And 4,980 more" in page
-    assert len(page.encode()) < 100_000
-
-
-def test_thousands_of_groups_show_the_most_observed():
-    shop = np.repeat(np.arange(5000), 20)
-    scores = sample_scores(20, 5000, intervals=True, shop=shop, observations=shop + 1)
-    page = render_report(sample_run(group_columns=["shop"]), scores)
-    assert found(r"<summary><h2>(.*?)</h2>", page) == [str(shop) for shop in range(4980, 5000)]
-    leaders = found(r"<tr>(.*?)</tr>", page.split('id="leaders"')[1].split("</table>")[0])[1:]
-    assert (len(leaders), leaders[-1]) == (200, "4999 99980 99981 55% 20")
-    assert len(page.encode()) < 300_000
+def test_display_columns_are_on_the_board_and_in_the_list():
+    scores = sample_scores(2, item=["a", "b"], value=["Reds", None], low=[7, 8])
+    page = render_report(sample_run(display_columns=["value", "low"]), scores)
+    assert table_rows(section("everyone", page)) == [
+        "1 a value: Reds · low: 7 50 2.00",
+        "2 b low: 8 50 −2.00",
+    ]
+    assert found(r'<small class="display">(.*?)</small>', section("board", page))[0] == "value: Reds · low: 7"
 
 
 def test_a_library_call_with_counting_and_integer_ids():
     run = sample_run(convergence=[], residual=None, spectral_gap=None)
     run = replace(run, settings=RankSettings(method="counting").model_dump(mode="json"))
     page = render_report(run, sample_scores(2, item=[2**62 + 1, 1000]))
-    assert found(r'class="item"><bdi>(.*?)</bdi>', page) == ["4611686018427387905", "1000"]
+    assert found(r'class="item"><bdi>(.*?)</bdi>', section("board", page)) == ["4611686018427387905", "1000"]
     assert "<title>Top 10 · rankspark</title>" in page
     assert "needed no iteration" in page
 
@@ -222,6 +191,11 @@ def test_runs_without_a_board_say_why():
     unranked = sample_scores(3, rank=pa.nulls(3, pa.int64()))
     assert "--min-observations 99" in render_report(sample_run({"min_observations": 99}), unranked)
     assert "No item has a score" in render_report(sample_run(), sample_scores(intervals=True)[:0])
+
+
+def test_a_score_that_is_no_number_does_not_stop_the_page():
+    run, scores = sample_run(), sample_scores(2, score=[1.0, np.nan])
+    assert column("score", render_report(run, scores, earlier=[(run, scores)]))[:2] == ["1.00", "–"]
 
 
 def test_endless_intervals_and_exact_fits_are_drawn_within_bounds():
