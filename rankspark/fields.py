@@ -14,29 +14,43 @@ class Field:
     per: Literal["observation", "entry", "pair"]
     """A field of entries or pairs is a list, with one value for each. Entries are in finishing order."""
     type: str
-    """Of one value, in Spark SQL. An `id` is a long or a string; a `key` is a struct of group columns."""
+    """Of one value, in Spark SQL. An `id` is a long or a string. A struct's fields depend on the settings."""
     default: float | None = None
     """Stands for a null, and for the whole column in a chunk that has none."""
     setting: str | None = None
     """The option that names the log's columns for it. Without that option, the field is absent."""
     is_carried: bool = False
-    """Slabs carry it to the kernels. It must be a number."""
+    """Slabs carry it to the kernels, as numbers."""
     tells_apart: bool = False
     """Two observations that differ in it are never merged."""
 
 
 ITEMS = Field("items", "entry", "id", tells_apart=True)
-"""Null in a row that is set aside."""
+"""Null in a row that is set aside. Where entries are teams, it is a list of teams until it is packed."""
+MEMBERS = Field("members", "entry", "array<id>", is_carried=True, tells_apart=True)
+"""Each team's items. `items` then holds the first of each."""
 PLACES = Field("places", "entry", "double", tells_apart=True)
 """Never decreasing, and null for a strict order. The last tier counts as unranked."""
 CIRCLE = Field("circle", "entry", "int", is_carried=True)
 """The entries' positions in their order round the circle. The set of items decides it."""
 
+# What makes a contest unfair.
+LEVELS = Field("levels", "entry", "struct", is_carried=True, tells_apart=True)
+"""Of each factor, as text."""
+EFFECTS = Field("effects", "entry", "struct", is_carried=True)
+"""The value of each effect. Slabs turn them into leads."""
+LEADS = Field("leads", "observation", "struct", is_carried=True, tells_apart=True)
+"""Each entry's effects less those of the last, which is all that matters. Pairs are read in this form."""
+
+VOTER = Field("voter", "observation", "string", setting="voter")
+VOTER_KEY = Field("voter_key", "observation", "long", default=0, is_carried=True, tells_apart=True)
+"""A hash of the voter, so that nobody has to number them."""
+
 # These say whether an observation counts, and how much. Merged observations pool their weight.
 COUNT = Field("count", "observation", "double", default=1.0, setting="count")
 WEIGHT = Field("weight", "observation", "double", default=1.0, setting="weight")
 TIME = Field("time", "observation", "long", default=0, setting="time")
-GROUP = Field("group", "observation", "key", setting="group_by")
+GROUP = Field("group", "observation", "struct", setting="group_by")
 """In a chunk, it has become part of each item's key."""
 
 # The pairs that breaking keeps, as positions among the entries.
@@ -60,7 +74,8 @@ EVENT = Field("event", "observation", "long")
 """A hash of a long log's event."""
 
 FIELDS = [
-    *(ITEMS, PLACES, CIRCLE, COUNT, WEIGHT, TIME, GROUP, WINNERS, LOSERS, SHARES),
+    *(ITEMS, MEMBERS, PLACES, CIRCLE, LEVELS, EFFECTS, LEADS, VOTER, VOTER_KEY),
+    *(COUNT, WEIGHT, TIME, GROUP, WINNERS, LOSERS, SHARES),
     *(ROWS, REPAIRS, REASON, VALUE, RECORD, SOURCE, VERSION, EVENT),
 ]
 

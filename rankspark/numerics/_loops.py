@@ -18,6 +18,7 @@ import numpy as np
 from rankspark.numerics.sweeps import Floats, Ints
 
 __all__ = ["diagonal", "faced", "flows", "gather", "in_race", "product", "rates", "scatter", "tier_stops"]
+__all__ += ["assemble", "gather_sums", "scatter_sums"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,6 +30,7 @@ def _array(element: Any, dimensions: int, layout: Literal["C", "A"] = "C") -> An
 
 _GRID, _GRIDS = _array(numba.float64, 2), _array(numba.float64, 3)
 _TIERS, _ITEMS = _array(numba.int32, 2), _array(numba.int32, 2, "A")
+_LAYERS, _INDICES, _VALUES = _array(numba.int32, 3, "A"), _array(numba.int64, 1), _array(numba.float64, 1)
 
 
 def _compiled(*argument_types: Any) -> Callable[[Function], Function]:
@@ -70,6 +72,73 @@ def scatter(grids: Floats, items: Ints, totals: Floats) -> None:
                 totals[np.uint32(items[position, at]), column] += grids[column, position, at]
 
 
+@_compiled(_GRID, _LAYERS)
+def gather_sums(vectors: Floats, layers: Ints) -> Floats:
+    """As `gather`, summed over several grids of rows. A negative row stands for nothing."""
+    depth, size, count = layers.shape
+    grids = np.zeros((vectors.shape[1], size, count))
+    for position in range(size):
+        for layer in range(depth):
+            for at in range(count):
+                row = layers[layer, position, at]
+                if row >= 0:
+                    for column in range(vectors.shape[1]):
+                        grids[column, position, at] += vectors[np.uint32(row), column]
+    return grids
+
+
+@_compiled(_GRIDS, _LAYERS, numba.float64[:, ::1])
+def scatter_sums(grids: Floats, layers: Ints, totals: Floats) -> None:
+    """The reverse of `gather_sums`."""
+    depth, size, count = layers.shape
+    for position in range(size):
+        for layer in range(depth):
+            for at in range(count):
+                row = layers[layer, position, at]
+                if row >= 0:
+                    for column in range(len(grids)):
+                        totals[np.uint32(row), column] += grids[column, position, at]
+
+
+@_compiled(_INDICES, _INDICES, _VALUES, _TIERS, _GRID, _INDICES, _INDICES, numba.float64[::1])
+def assemble(
+    first: Ints,
+    second: Ints,
+    strengths: Floats,
+    nodes: Ints,
+    effects: Floats,
+    rows: Ints,
+    columns: Ints,
+    cells: Floats,
+) -> None:
+    """For each link between two entries, add strength · d dᵀ to a triangle, with half of it on the diagonal.
+
+    An entry is a column of `nodes` and of `effects`, and d is the first's less the second's. The effects are
+    the last nodes. The cell of nodes a ≤ b is `rows[a] + columns[b]`.
+    """
+    depth, width = len(nodes), len(effects)
+    touched, amounts = np.empty(2 * depth + width, np.uint64), np.empty(2 * depth + width)
+    for link in range(len(strengths)):
+        one, other, count = first[link], second[link], 0
+        for entry, sign in ((one, 1.0), (other, -1.0)):
+            for layer in range(depth):
+                if nodes[layer, entry] >= 0:
+                    touched[count] = nodes[layer, entry]
+                    amounts[count] = sign
+                    count += 1
+        for effect in range(width):
+            touched[count] = len(rows) - width + effect
+            amounts[count] = effects[effect, one] - effects[effect, other]
+            count += 1
+        for a in range(count):
+            node, amount = touched[a], strengths[link] * amounts[a]
+            cells[np.uint64(rows[node] + columns[node])] += amount * amounts[a] / 2
+            for b in range(a):
+                partner = touched[b]
+                cell = rows[min(node, partner)] + columns[max(node, partner)]
+                cells[np.uint64(cell)] += amount * amounts[b]
+
+
 @_compiled(_TIERS)
 def tier_stops(starts: Ints) -> Ints:
     size, count = starts.shape
@@ -102,7 +171,7 @@ def in_race(values: Floats, starts: Ints, stops: Ints) -> Floats:
     return sums
 
 
-@_compiled(_GRID, _array(numba.int32, 1), _array(numba.float64, 1))
+@_compiled(_GRID, _array(numba.int32, 1), _VALUES)
 def rates(field: Floats, ranked: Ints, weight: Floats) -> Floats:
     """For each stage that took place, its observation's weight over the worth in the race."""
     size, count = field.shape

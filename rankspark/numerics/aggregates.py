@@ -9,7 +9,7 @@ from scipy import sparse
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.models import Model
 from rankspark.numerics.narrow import is_narrow
-from rankspark.numerics.sweeps import Block, Flags, Floats, Ints, Kernel, Piece, VectorTotal
+from rankspark.numerics.sweeps import Block, Blocks, Flags, Floats, Ints, Kernel, Piece, VectorTotal
 
 _NEIGHBOURS = 4
 MOST_AGGREGATES = 1024
@@ -24,10 +24,10 @@ def aggregate_limit(components: Partition) -> int:
     return limit
 
 
-def _draw_neighbours(block: Block, scores: Floats, *, links: Kernel, size: int) -> Iterator[Piece]:
+def _draw_neighbours(block: Block, *vectors: Floats, links: Kernel, size: int) -> Iterator[Piece]:
     """Draw neighbours in proportion to strength: a random priority, then the neighbour, in one integer."""
     best = np.zeros(size * _NEIGHBOURS, np.int64)
-    for first, second, strengths in links(block, scores):
+    for first, second, strengths in links(block, *vectors):
         random = np.random.default_rng([len(first), *first[:4], *second[:4]])
         luck = np.maximum(random.standard_exponential(len(first)), 1e-12)
         priorities = (strengths / luck + 1e-300).view(np.int64) >> 31 << 31  # ordered as the floats are
@@ -38,12 +38,19 @@ def _draw_neighbours(block: Block, scores: Floats, *, links: Kernel, size: int) 
 
 
 def find_aggregates(model: Model, scores: Floats, mass: Floats, components: Partition) -> Partition:
-    """Merge neighbours until each component is within its limit. Small or narrow ones keep single items."""
-    size, limit = len(scores), aggregate_limit(components)
-    if components.sizes.max() <= limit or is_narrow(model, scores):
-        return Partition(np.arange(size, dtype=np.int32))
+    """A small or narrow graph keeps single items."""
+    if components.sizes.max() <= aggregate_limit(components) or is_narrow(model, scores):
+        return Partition(np.arange(len(scores), dtype=np.int32))
+    return merged_neighbours(model.blocks, model.links, scores, mass=mass, components=components)
+
+
+def merged_neighbours(
+    blocks: Blocks, links: Kernel, *vectors: Floats, mass: Floats, components: Partition
+) -> Partition:
+    """Merge along the links that a kernel yields for these vectors, until each component has few enough."""
+    size, limit = len(mass), aggregate_limit(components)
     highest = VectorTotal(size, _NEIGHBOURS, combine=np.maximum, dtype=np.int64)
-    drawn = model.blocks.sweep(partial(_draw_neighbours, links=model.links, size=size), highest, scores)
+    drawn = blocks.sweep(partial(_draw_neighbours, links=links, size=size), highest, *vectors)
     items, slots = np.nonzero(drawn)
     priorities = drawn.view(np.float64)
     # A slot that only weak links fell into must not count as much as the others.

@@ -13,17 +13,17 @@ from scipy.sparse.linalg import splu
 
 from rankspark.numerics.graph import Partition, read_spans
 from rankspark.numerics.models import Model
-from rankspark.numerics.sweeps import Block, Floats, Ints, Kernel, Sum
+from rankspark.numerics.sweeps import Block, Blocks, Floats, Ints, Kernel, Sum
 
 _RIDGE = 1e-14
 _TINY = 1e-300
 
 
 def _between_aggregates(
-    block: Block, scores: Floats, labels: Ints, *, links: Kernel, size: int, count: int
+    block: Block, labels: Ints, *vectors: Floats, links: Kernel, size: int, count: int
 ) -> Iterator[sparse.csr_array]:
     known = read_spans(block, labels, size)
-    for first, second, strengths in links(block, scores):
+    for first, second, strengths in links(block, *vectors):
         first, second = known[first], known[second]
         strengths = strengths * (first != second)
         if count**2 <= len(strengths):  # counting is quicker than sorting
@@ -32,6 +32,12 @@ def _between_aggregates(
             )
         else:
             yield sparse.csr_array((strengths, (first, second)), shape=(count, count))
+
+
+def links_between(aggregates: Partition, blocks: Blocks, links: Kernel, *vectors: Floats) -> sparse.csr_array:
+    """The links that a kernel yields for these vectors, summed between aggregates. Takes one pass."""
+    kernel = partial(_between_aggregates, links=links, size=len(aggregates.labels), count=len(aggregates))
+    return blocks.sweep(kernel, Sum(), aggregates.labels, *vectors)
 
 
 class _Factors:
@@ -56,14 +62,12 @@ class Coarse:
         self, model: Model, scores: Floats, mass: Floats, aggregates: Partition, components: Partition
     ) -> None:
         self.scores, self.aggregates = scores, aggregates
-        kernel = partial(_between_aggregates, links=model.links, size=model.size, count=len(aggregates))
-        self._links = model.blocks.sweep(kernel, Sum(), scores, aggregates.labels)
+        self._links = links_between(aggregates, model.blocks, model.links, scores)
         self._mass = aggregates.sums(mass)
         self._prior = aggregates.sums(model.tethers(scores))
         owners = np.empty(len(aggregates), np.intp)
         owners[aggregates.labels] = components.labels
         self._components = Partition(owners)
-        self._is_alone = components.sizes[owners] == 1  # such as a coefficient, whose own step stands
         # Without a prior a component's level is free, so its heaviest aggregate is held in place.
         self._tether = self._prior.copy()
         if not model.has_prior:
@@ -86,7 +90,7 @@ class Coarse:
         factors = self._factors
         if longest is not None:
             factors = _Factors(self._links, self._tether + np.abs(forces) / longest)
-        return imbalance + np.where(self._is_alone, 0, factors.solve(forces) - mean)[self.aggregates.labels]
+        return imbalance + (factors.solve(forces) - mean)[self.aggregates.labels]
 
     def strain(self, step: Floats) -> float:
         """The most that a step changes the gap between two linked aggregates."""
@@ -96,20 +100,25 @@ class Coarse:
     def solve_transposed(self, forces: Floats, diagonal: Floats) -> Floats:
         """An approximate solution of Jᵀ x = forces, for each column."""
         summed = self.aggregates.sums(forces)
-        summed = summed * ~self._is_alone[:, None]
         correction = self._factors.solve(summed, True) - summed / self.aggregates.sums(diagonal)[:, None]
         return forces / diagonal[:, None] + correction[self.aggregates.labels]
 
     def slowest_directions(self) -> tuple[Floats, Floats]:
-        """For each component: the spectral gap, and the prior's stiffness over the data's along that mode."""
-        links, parts = (self._links + self._links.T) / 2, self._components
-        factors = _Factors(links, self._mass * 1e-9)
-        mode = np.random.default_rng(0).standard_normal(len(self._mass))
-        for _ in range(12):  # inverse iteration
-            mode = factors.solve(self._mass * mode)
-            mode -= parts.per_item(parts.sums(self._mass * mode) / parts.sums(self._mass))
-            mode /= parts.per_item(np.sqrt(parts.sums(self._mass * mode**2)) + _TINY)
-        edges = links.tocoo()
-        strain = edges.data * (mode[edges.row] - mode[edges.col]) ** 2 / 2
-        gaps = np.where(parts.sizes > 1, np.bincount(parts.labels[edges.row], strain, len(parts)), 1.0)
-        return gaps, parts.sums(self._prior * mode**2) / (gaps + 1e-30)
+        return slowest_directions(self._links, self._mass, self._prior, self._components)
+
+
+def slowest_directions(
+    links: sparse.csr_array, mass: Floats, tethers: Floats, components: Partition
+) -> tuple[Floats, Floats]:
+    """For each component: the spectral gap, and the prior's stiffness over the data's along that mode."""
+    links, parts = (links + links.T) / 2, components
+    factors = _Factors(links, mass * 1e-9)
+    mode = np.random.default_rng(0).standard_normal(len(mass))
+    for _ in range(12):  # inverse iteration
+        mode = factors.solve(mass * mode)
+        mode -= parts.per_item(parts.sums(mass * mode) / parts.sums(mass))
+        mode /= parts.per_item(np.sqrt(parts.sums(mass * mode**2)) + _TINY)
+    edges = links.tocoo()
+    strain = edges.data * (mode[edges.row] - mode[edges.col]) ** 2 / 2
+    gaps = np.where(parts.sizes > 1, np.bincount(parts.labels[edges.row], strain, len(parts)), 1.0)
+    return gaps, parts.sums(tethers * mode**2) / (gaps + 1e-30)

@@ -6,58 +6,30 @@ stages find back to them. So the stages never see a parameter, and a term never 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from rankspark.numerics import compiled
 from rankspark.numerics.rankings import RankingBlock
-from rankspark.numerics.slabs import CACHED_ENTRIES, Slab
+from rankspark.numerics.slabs import CACHED_ENTRIES
 from rankspark.numerics.stages import Stages
 from rankspark.numerics.sweeps import Floats, Piece
+from rankspark.numerics.terms import OwnItem, Term
 
 _MOST_VALUES = 1 << 18
 """In the grids of one part, however many columns there are."""
+_WEAKEST = -300.0
+"""Any less, and the square of a worth would leave the range of a float."""
 
 
-class Term(Protocol):
-    """A linear map from parameters to entries. Vectors and totals hold the rows of its span, in columns."""
-
-    def span(self, block: RankingBlock) -> slice:
-        """The parameters that it needs for this block."""
-
-    def gather(self, slab: Slab, vectors: Floats) -> Floats:
-        """A grid of entries for each column."""
-
-    def scatter(self, slab: Slab, grids: Floats, totals: Floats) -> None:
-        """The transpose of `gather`, added to `totals`."""
-
-    def add_diagonal(self, at: Stages, rates: Floats, totals: Floats) -> None:
-        """Add the diagonal of scatter ∘ `at.times` ∘ gather to the one column of `totals`."""
-
-
-@dataclass(frozen=True)
-class OwnItem:
-    """An entry is one item, and brings that item's score. Scores are the first of the parameters."""
-
-    def span(self, block: RankingBlock) -> slice:
-        return block.span
-
-    def gather(self, slab: Slab, vectors: Floats) -> Floats:
-        return compiled.gather(vectors, slab.items)
-
-    def scatter(self, slab: Slab, grids: Floats, totals: Floats) -> None:
-        compiled.scatter(grids, slab.items, totals)
-
-    def add_diagonal(self, at: Stages, rates: Floats, totals: Floats) -> None:
-        self.scatter(at.slab, at.diagonal(rates)[None], totals)  # no item is twice in one observation
+def _worths(strengths: Floats) -> Floats:
+    """Over the strongest entry's, since a sum of terms may be of any size."""
+    strengths -= strengths.max(axis=0)
+    return np.exp(np.maximum(strengths, _WEAKEST, out=strengths), out=strengths)
 
 
 @dataclass(frozen=True)
 class Design:
     terms: tuple[Term, ...] = (OwnItem(),)
-    coefficients: int = 0
-    """How many parameters follow the scores."""
 
     def stages(
         self, block: RankingBlock, parameters: Floats, *vectors: Floats
@@ -74,7 +46,7 @@ class Design:
             grids, *others = (term.gather(slab, own) for term, own in zip(self.terms, columns, strict=True))
             for other in others:
                 grids += other
-            yield Stages(slab, grids[0] if is_one_item else np.exp(grids[0])), grids[1:]
+            yield Stages(slab, grids[0] if is_one_item else _worths(grids[0])), grids[1:]
 
     def through(
         self,

@@ -56,10 +56,13 @@ class Evidence:
     """The part of the variance that ties took away."""
 
     @classmethod
-    def of(cls, observations: Blocks, scores: Floats) -> Self:
-        """Takes one pass."""
-        kernel = partial(Design().through, work=_measures, columns=3)
+    def of(cls, observations: Blocks, scores: Floats, design: Design) -> Self:
+        """Takes one pass. The rows of coefficients mean nothing."""
+        kernel = partial(design.through, work=_measures, columns=3)
         return cls(*np.maximum(observations.sweep(kernel, VectorTotal(len(scores), 3), scores).T, 1e-300))
+
+    def __getitem__(self, rows: slice) -> "Evidence":
+        return Evidence(self.information[rows], self.variance[rows], self.tied[rows])
 
     def untied_shares(self, parts: Partition) -> Floats:
         """The share of each part's variance that is left. With two even games added, a draw says little."""

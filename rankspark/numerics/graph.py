@@ -79,6 +79,13 @@ class Centring:
         counted = self.ranked | groups.per_item(groups.counts(self.ranked) == 0)
         return counted / groups.per_item(groups.counts(counted))
 
+    def on(self, anchors: Ints) -> "Centring":
+        """With these items in place of their groups' means."""
+        is_anchor = np.zeros(len(self.ranked), bool)
+        is_anchor[anchors] = True
+        has_none = self.groups.per_item(self.groups.counts(is_anchor) == 0)
+        return Centring(self.groups, is_anchor | (self.ranked & has_none))
+
     def centred(self, values: Floats) -> Floats:
         return values - self.groups.per_item(self.groups.sums(values * self.weights))
 

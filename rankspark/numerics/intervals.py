@@ -7,11 +7,11 @@ import numpy as np
 from rankspark.errors import InputError
 from rankspark.numerics.graph import Centring, Partition
 from rankspark.numerics.ranks import places_within
-from rankspark.numerics.sandwich import Sandwich
+from rankspark.numerics.sandwich import Covariance, Sandwich
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 
-_FLOATS_PER_SOLVE = 3_000_000
-_EXACT_WORK = 100_000_000
+FLOATS_PER_SOLVE = 3_000_000
+EXACT_WORK = 100_000_000
 """Entries of the log times contrasts that may be spent beyond the top K and as many contenders."""
 _MOST_EXACT = 2_000
 _MOST_JOINT = 1_000
@@ -70,7 +70,7 @@ def _contenders(
     last_in = places == groups.per_item(np.minimum(top_k, groups.sizes) - 1)
     boundary = groups.per_item(groups.sums(scores * last_in))
     shortfall = np.where(ranked, (boundary - scores) / rough, np.inf)
-    affordable = _EXACT_WORK // (entries + 20 * len(scores))
+    affordable = EXACT_WORK // (entries + 20 * len(scores))
     budget = min(max(2 * top_k, affordable), _MOST_EXACT)
     return places_within(groups, np.where(places < top_k, places - top_k, shortfall)) < budget
 
@@ -90,7 +90,7 @@ def _fitted_excess(excess: Floats, sentinels: Flags, places: Ints, groups: Parti
     return np.maximum(mean(excess) + slope * remoteness, 0)
 
 
-def _refuse_if_lopsided(sandwich: Sandwich) -> None:
+def _refuse_if_lopsided(sandwich: Covariance) -> None:
     """Rounding in one item's sums would then outweigh all that is known of another."""
     information, components = sandwich.evidence.information, sandwich.components
     most = components.per_item(information[components.largest(information)])
@@ -104,20 +104,20 @@ def _refuse_if_lopsided(sandwich: Sandwich) -> None:
 class _Solves:
     """Fills in the variances of centred scores, and their covariances with the anchor's, item by item."""
 
-    def __init__(self, sandwich: Sandwich, centring: Centring, anchors: Ints) -> None:
+    def __init__(self, sandwich: Covariance, centring: Centring, anchors: Ints) -> None:
         self._sandwich, self._centring, self._groups = sandwich, centring, centring.groups
         size = len(centring.ranked)
         self.variances, self.with_anchor = sandwich.own_variances.copy(), np.zeros(size)
         self._anchor_effect, self.anchor_variances = np.zeros((size, 1)), np.zeros(len(self._groups))
         if len(anchors):
-            influence = sandwich.influences(_contrasts(anchors, np.zeros_like(anchors), centring))
-            self._anchor_effect = sandwich.variance.times(influence)
+            contrasts = _contrasts(anchors, np.zeros_like(anchors), centring)
+            influence, self._anchor_effect = sandwich.covariances(contrasts)
             self.anchor_variances = self._groups.sums((influence * self._anchor_effect)[:, 0])
 
-    def locally(self, items: Ints) -> Ints:
+    def locally(self, sandwich: Sandwich, items: Ints) -> Ints:
         """Gives the items for which that was accurate."""
-        influences, accurate = self._sandwich.local_influences(items, self._centring)
-        self.variances[items] = self._sandwich.variance.energies(influences)
+        influences, accurate = sandwich.local_influences(items, self._centring)
+        self.variances[items] = sandwich.variance.energies(influences)
         self.with_anchor[items] = self._anchor_effect[:, 0] @ influences
         return items[accurate]
 
@@ -127,15 +127,15 @@ class _Solves:
         The first batch holds the leaders, whose covariances then come at no cost.
         """
         groups, ranked = self._groups, self._centring.ranked
-        width = max(8, _FLOATS_PER_SOLVE // len(places))
+        width = max(8, FLOATS_PER_SOLVE // len(places))
         turns = places_within(groups, np.where(pending, np.where(ranked, places, len(places)), np.inf))
         is_joint = pending & ranked & (turns < min(width, _MOST_JOINT))
         columns = places_within(groups, np.where(is_joint, -1, turns))  # by number, as `Joint` wants them
         joint = Joint(np.empty(0, np.intp), np.empty((0, 0)))
         for first in range(0, columns[pending].max(initial=-1) + 1, width):
             batch = np.flatnonzero(pending & (columns >= first) & (columns < first + width))
-            influences = self._sandwich.influences(_contrasts(batch, columns[batch] - first, self._centring))
-            effects = self._sandwich.variance.times(influences)
+            contrasts = _contrasts(batch, columns[batch] - first, self._centring)
+            influences, effects = self._sandwich.covariances(contrasts)
             own_sums = groups.labels[batch], columns[batch] - first
             self.variances[batch] = groups.sums(influences * effects)[own_sums]
             self.with_anchor[batch] = groups.sums(influences * self._anchor_effect)[own_sums]
@@ -145,7 +145,7 @@ class _Solves:
 
 
 def standard_errors(
-    sandwich: Sandwich,
+    sandwich: Covariance,
     centring: Centring,
     *,
     top_k: int,
@@ -158,7 +158,7 @@ def standard_errors(
     `appearances` counts each item's observations; `anchors` holds at most one item for each group.
     """
     _refuse_if_lopsided(sandwich)
-    groups, scores, own = centring.groups, sandwich.solution.scores, sandwich.own_variances
+    groups, scores, own = centring.groups, sandwich.scores, sandwich.own_variances
     places, spacing = (
         places_within(groups, -scores),
         groups.per_item(np.maximum(groups.sizes // _SENTINELS, 1)),
@@ -171,8 +171,13 @@ def standard_errors(
 
     solves, pending = _Solves(sandwich, centring, anchors), exact.copy()
     is_local = exact & (appearances <= _LOCAL_APPEARANCES) & (groups.sizes >= _LOCAL_FROM)[groups.labels]
-    if is_local.any() and has_sparse_products and sandwich.solution.mixes_well:
-        pending[solves.locally(np.flatnonzero(is_local))] = False
+    if (
+        is_local.any()
+        and has_sparse_products
+        and isinstance(sandwich, Sandwich)
+        and sandwich.solution.mixes_well
+    ):
+        pending[solves.locally(sandwich, np.flatnonzero(is_local))] = False
     joint = solves.wholly(pending, places)
 
     allowance = _fitted_excess(solves.variances - own, sentinels, places, groups)

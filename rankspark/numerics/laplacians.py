@@ -48,7 +48,8 @@ class Weighting:
         return self.design.through(block, scores, vectors, work=work, columns=vectors.shape[1])
 
     def links(self, block: RankingBlock, scores: Floats) -> Iterator[Links]:
-        return (run for at, _ in self.design.stages(block, scores) for run in at.links(self.rates(at)))
+        for at, _ in self.design.stages(block, scores):
+            yield from at.links(self.rates(at), at.slab.items)
 
 
 def batched(links: Iterator[Links]) -> Iterator[Links]:

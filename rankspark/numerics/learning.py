@@ -8,10 +8,10 @@ With information h, gradient variance v and precision q, an item's results are t
 y is its own reading and m what is expected of it, the spread σ solves Σ t²(y - m)² = Σ (t²σ² + v / (h + q)²).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.optimize import brentq
@@ -20,6 +20,7 @@ from rankspark.numerics.evidence import Evidence
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.likelihood import MaximumLikelihood
 from rankspark.numerics.opponents import Opponents, TowardOpponents
+from rankspark.numerics.parameters import Parameters
 from rankspark.numerics.priors import Normal, Prior
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.solver import ScoresOutOfRange, Solution, solve
@@ -43,7 +44,7 @@ _NARROW_GAP = 0.05
 _EVEN_SPREAD = 0.25
 """Below this spread, a typical pair of opponents is within 58 to 42."""
 _NUDGE = 0.05
-_LEAST_DUE = 0.5
+_LEAST_DUE, _LEAST_RESOLVED = 0.5, 0.01
 
 
 def _rounded(value: float, digits: int = 2) -> float:
@@ -59,6 +60,8 @@ class Belief:
     """What is expected of an item: from 0, the average score, to 1, the mean of its own opponents."""
     noise: float = 1.0
     """The likelihood's variance over its curvature. It follows the weights, so their unit does not matter."""
+    factor_spreads: tuple[float, ...] = ()
+    """For each factor, the standard deviation of its levels."""
 
     @property
     def precision(self) -> float:
@@ -69,22 +72,78 @@ class Belief:
             return TowardOpponents(opponents, self.lean, self.precision, self.noise)
         return Normal(self.precision, self.noise)
 
+    def priors(self, opponents: Opponents) -> list[Prior]:
+        """One for each family of parameters."""
+        of_levels = (Normal(self.noise / spread**2, self.noise) for spread in self.factor_spreads)
+        return [self.prior(opponents), *of_levels]
+
     def is_near(self, other: Self) -> bool:
         """For the lean, what matters is its distance from 1."""
         pairs = (self.spread, other.spread), (self.noise, other.noise), (1.2 - self.lean, 1.2 - other.lean)
-        return all(abs(np.log(own / its)) < _SETTLED for own, its in pairs)
+        of_factors = zip(self.factor_spreads, other.factor_spreads, strict=True)
+        return all(abs(np.log(own / its)) < _SETTLED for own, its in (*pairs, *of_factors))
 
 
-def _due_share(model: MaximumLikelihood, scores: Floats, information: Floats, pull: Floats) -> float:
+class Problem(Protocol):
+    """A log's blocks, and a way to fit them under any prior."""
+
+    @property
+    def blocks(self) -> Blocks: ...
+
+    @property
+    def parameters(self) -> Parameters: ...
+
+    @property
+    def components(self) -> Partition: ...
+
+    def model(self, priors: Sequence[Prior]) -> MaximumLikelihood:
+        """`priors` has one for each family."""
+
+    def solve(
+        self,
+        model: MaximumLikelihood,
+        *,
+        tolerance: float,
+        budget: PassBudget,
+        start: Floats | None,
+        known_gap: float | None,
+        on_pass: Callable[[int, float], None],
+    ) -> Solution: ...
+
+    def resolved(self, model: MaximumLikelihood, point: Floats) -> Floats | None:
+        """The share of each parameter that the log decides, or None if its own results tell that."""
+
+
+@dataclass(frozen=True)
+class ScoresAlone:
+    """The `Problem` of a log in which every strength is one item's score."""
+
+    blocks: Blocks
+    components: Partition
+
+    @property
+    def parameters(self) -> Parameters:
+        return Parameters(len(self.components.labels))
+
+    def model(self, priors: Sequence[Prior]) -> MaximumLikelihood:
+        return MaximumLikelihood(self.blocks, self.parameters.size, priors[0])
+
+    def solve(self, model: MaximumLikelihood, **options: Any) -> Solution:
+        return solve(model, self.components, **options)
+
+    def resolved(self, model: MaximumLikelihood, point: Floats) -> None:
+        return None
+
+
+def _due_share(information: Floats, nudged: Floats, stiffness: Floats) -> float:
     """How much of their due variance the fitted scores can show. One-sided results hide some of it.
 
     A wider belief would move such scores out to where they are less certain. In Laplace's approximation to
     the likelihood of the spread, this is the term that a quadratic lacks. It counts twice, because the peak
-    of such a score's posterior falls short of its mean by about as much again.
+    of such a score's posterior falls short of its mean by about as much again. `nudged` is the information
+    once the scores have been moved a little that way.
     """
-    stiffness = information + model.prior.curvature(scores).diagonal
     trust = (information / stiffness).sum()
-    nudged = Evidence.of(model.blocks, scores + _NUDGE * pull / stiffness).information
     return float(np.clip(1 + ((nudged - information) / stiffness).sum() / _NUDGE / trust, _LEAST_DUE, 1)) ** 2
 
 
@@ -103,14 +162,27 @@ class _Testimony:
     components: Partition
 
     @classmethod
-    def of(cls, model: MaximumLikelihood, scores: Floats, components: Partition) -> Self:
-        evidence = Evidence.of(model.blocks, scores)
-        variance = evidence.variance * evidence.untied_shares(Partition.whole(model.size))
-        gain, loss = model.prior.flows(scores)
+    def of_families(cls, problem: Problem, model: MaximumLikelihood, point: Floats) -> Iterator[Self]:
+        """Of the items, and then of each factor's levels."""
+        parameters, evidence = problem.parameters, Evidence.of(model.blocks, point, model.design)
+        of_items = evidence[: parameters.items]
+        untied = of_items.untied_shares(Partition.whole(parameters.items))
+        noise = float((of_items.variance * untied).sum() / of_items.information.sum())
+        gain, loss = model.prior.flows(point)
         information, pull = evidence.information, loss - gain  # at the peak, the results balance the prior
-        noise = float(variance.sum() / information.sum())
-        due_share = _due_share(model, scores, information, pull)
-        return cls(information, information * scores + pull, variance, noise, due_share, components)
+        pull[parameters.coefficients] = 0
+        stiffness = information + model.prior.curvature(point).diagonal
+        nudged = Evidence.of(model.blocks, point + _NUDGE * pull / stiffness, model.design).information
+        resolved = problem.resolved(model, point)
+        for span in parameters.families:
+            parts = Partition.whole(span.stop - span.start) if span.start else problem.components
+            due_share = _due_share(information[span], nudged[span], stiffness[span])
+            if resolved is not None:
+                trust = information[span] / stiffness[span]
+                expected = trust @ (1 - trust / parts.per_item(parts.sizes))
+                due_share *= float(np.clip(resolved[span].sum() / expected, _LEAST_RESOLVED, 1))
+            weighed = information[span] * point[span] + pull[span]
+            yield cls(information[span], weighed, evidence.variance[span] * untied, noise, due_share, parts)
 
     def _trusted(self, spread: float) -> tuple[Floats, Floats]:
         """How far each item's results are trusted, from 0 to 1; and that over its information."""
@@ -154,19 +226,27 @@ class _Testimony:
 
 
 def _revised(
-    belief: Belief, testimony: _Testimony, opponent_means: Callable[[], Floats], *, is_segregated: bool
+    belief: Belief,
+    testimonies: Sequence[_Testimony],
+    opponent_means: Callable[[], Floats],
+    *,
+    is_segregated: bool,
 ) -> Belief:
     """Under a wrong spread, noise can look like a lean. So a first lean waits until the spread is known."""
-    noise = _rounded(testimony.noise)
+    testimony, *of_factors = testimonies
+    noise, factor_spreads = (
+        _rounded(testimony.noise),
+        tuple(_rounded(each.spread(0.0)) for each in of_factors),
+    )
     if not belief.lean:
-        revised = Belief(_rounded(testimony.spread(0.0)), 0.0, noise)
+        revised = Belief(_rounded(testimony.spread(0.0)), 0.0, noise, factor_spreads)
         if not revised.is_near(belief):
             return revised
     means = opponent_means()[:, 0]
     # Matched by skill, everyone wins about half, and only the ladder's two ends show any slope.
     is_matched = is_segregated and belief.spread < _EVEN_SPREAD
     lean = 1.0 if is_matched else testimony.lean(means, belief.spread)
-    return Belief(_rounded(testimony.spread(lean * means)), lean, noise)
+    return Belief(_rounded(testimony.spread(lean * means)), lean, noise, factor_spreads)
 
 
 @dataclass(frozen=True)
@@ -177,21 +257,20 @@ class Learned:
 
 
 def learn(
-    blocks: Blocks,
-    components: Partition,
+    problem: Problem,
     *,
     tolerance: float,
     max_passes: int,
     on_pass: Callable[[int, float], None] = lambda passes, error: None,
 ) -> Learned:
     """Always from the same start, so a night's run equals a fresh one. Each fit may take `max_passes`."""
-    opponents, passes_before = Opponents(blocks, components), blocks.passes
+    blocks, parameters = problem.blocks, problem.parameters
+    opponents, passes_before = Opponents(blocks, problem.components), blocks.passes
 
     def fit(belief: Belief, last: Learned | None, tolerance: float) -> Learned:
-        model = MaximumLikelihood(blocks, len(components.labels), belief.prior(opponents))
-        solution = solve(
+        model = problem.model(belief.priors(opponents))
+        solution = problem.solve(
             model,
-            components,
             tolerance=tolerance,
             budget=PassBudget(blocks, max_passes),
             start=last.solution.scores if last else None,
@@ -201,15 +280,16 @@ def learn(
         return Learned(belief, model, solution)
 
     weight, square_weight = blocks.sweep(RankingBlock.weights, Sum())
-    first = Belief(noise=_rounded(square_weight / weight))
+    first = Belief(
+        noise=_rounded(square_weight / weight), factor_spreads=(_USUAL_SPREAD,) * len(parameters.factors)
+    )
     found = fit(first, None, _ROUND_TOLERANCE)
     is_segregated = (found.solution.spectral_gap or 0) < _NARROW_GAP
     for _ in range(_MOST_ROUNDS):
-        scores = found.solution.scores
-        testimony = _Testimony.of(found.model, scores, components)
-        belief = _revised(
-            found.belief, testimony, partial(opponents.means, scores[:, None]), is_segregated=is_segregated
-        )
+        point = found.solution.scores
+        testimonies = list(_Testimony.of_families(problem, found.model, point))
+        means = partial(opponents.means, point[: parameters.items, None])
+        belief = _revised(found.belief, testimonies, means, is_segregated=is_segregated)
         if belief.is_near(found.belief):
             break
         try:

@@ -1,38 +1,27 @@
 """The exact fit: the peak of the Plackett-Luce likelihood times a prior."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import ClassVar, Self
 
-import numpy as np
-
-from rankspark.numerics.coefficients import OnScoresAlone
-from rankspark.numerics.design import Design, Term
+from rankspark.numerics.design import Design
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.laplacians import Laplacian, Weighting, batched
 from rankspark.numerics.matrices import Matrix
 from rankspark.numerics.models import Breaking, Flows
-from rankspark.numerics.priors import Phantom, Prior, flows_of
+from rankspark.numerics.priors import Phantom, Prior
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.stages import Stages
 from rankspark.numerics.sweeps import Blocks, Floats, Kernel, Links, Sum, VectorTotal
-
-
-def _information(at: Stages) -> Floats:
-    return at.rates(at.slab.weight)
-
-
-def _gradient_variance(at: Stages) -> Floats:
-    return at.rates(at.slab.square_weight)
 
 
 def _links(
     block: RankingBlock, scores: Floats, *, design: Design, of_prior: Kernel | None
 ) -> Iterator[Links]:
     start = block.span.start
-    within_block = Weighting(_information, design).links(block, scores)
+    within_block = Weighting(Stages.information_rates, design).links(block, scores)
     runs = ((first + start, second + start, strengths) for first, second, strengths in within_block)
     for first, second, strengths in batched(chain(runs, of_prior(block) if of_prior else ())):
         yield first, second, strengths
@@ -57,13 +46,6 @@ class MaximumLikelihood:
     def of(cls, blocks: Blocks, size: int, prior: float, breaking: Breaking) -> Self:
         return cls(blocks, size, Phantom(prior))
 
-    def with_terms(self, terms: Sequence[Term], coefficients: int) -> Self:
-        """The same model with more terms, whose coefficients follow the scores."""
-        design = Design((*self.design.terms, *terms), coefficients)
-        return replace(
-            self, size=self.size + coefficients, prior=OnScoresAlone(self.prior, self.size), design=design
-        )
-
     @property
     def has_prior(self) -> bool:
         return not self.prior.is_flat
@@ -72,19 +54,11 @@ class MaximumLikelihood:
     def links(self) -> Kernel:
         return partial(_links, design=self.design, of_prior=self.prior.links)
 
-    @cached_property
-    def _level_curvatures(self) -> Floats:
-        """With all parameters at zero. They set the scale of a coefficient's steps."""
-        return self.transposed_jacobian(np.zeros(self.size)).diagonal
-
     def flows(self, scores: Floats, probe: Floats | None) -> Flows:
         probes = [] if probe is None else [probe]
         width = 2 + len(probes)
         kernel = partial(self.design.through, work=Stages.flows, columns=width)
         columns = self.blocks.sweep(kernel, VectorTotal(self.size, width), scores, *probes)
-        if count := self.design.coefficients:  # their terms are signed, so only gain less loss means anything
-            gradient = columns[-count:, 0] - columns[-count:, 1]
-            columns[-count:, 0], columns[-count:, 1] = flows_of(gradient, self._level_curvatures[-count:])
         gain, loss = self.prior.flows(scores)
         pull = None
         if probe is not None:
@@ -105,9 +79,12 @@ class MaximumLikelihood:
 
     def transposed_jacobian(self, scores: Floats) -> Matrix:
         return Laplacian(
-            self.blocks, Weighting(_information, self.design), scores, self.prior.curvature(scores)
+            self.blocks,
+            Weighting(Stages.information_rates, self.design),
+            scores,
+            self.prior.curvature(scores),
         )
 
     def variance(self, scores: Floats, observations: Blocks) -> Laplacian:
-        weighting = Weighting(_gradient_variance, self.design)
+        weighting = Weighting(Stages.variance_rates, self.design)
         return Laplacian(observations, weighting, scores, self.prior.variance(scores))

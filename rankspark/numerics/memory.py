@@ -7,7 +7,7 @@ import numpy as np
 
 from rankspark.fields import CIRCLE
 from rankspark.numerics.graph import Centring, Partition, components
-from rankspark.numerics.learning import Belief, learn
+from rankspark.numerics.learning import Belief, ScoresAlone, learn
 from rankspark.numerics.methods import METHODS, MethodName, counting_scores
 from rankspark.numerics.models import Model
 from rankspark.numerics.pairs import PairBlock
@@ -61,7 +61,9 @@ class MemoryFit:
             self.blocks = LocalBlocks([RankingBlock.of([Slab.of(self.rankings)])])
         if self.prior == "auto":
             self._components = components(self.blocks, self._everyone)
-            learned = learn(self.blocks, self._components, tolerance=self.tolerance, max_passes=_MOST_PASSES)
+            learned = learn(
+                ScoresAlone(self.blocks, self._components), tolerance=self.tolerance, max_passes=_MOST_PASSES
+            )
             self.belief, self.solution = learned.belief, learned.solution
             self._model: Model = learned.model
             return

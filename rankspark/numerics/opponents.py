@@ -12,12 +12,12 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from rankspark.numerics import compiled
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.matrices import Matrix
 from rankspark.numerics.priors import flows_of
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.sweeps import Blocks, Floats, Kernel, Links, Piece, VectorTotal
+from rankspark.numerics.terms import Members, OwnItem
 
 _PROBES = 8
 
@@ -26,18 +26,16 @@ def _opponent_sums(block: RankingBlock, vectors: Floats) -> Iterator[Piece]:
     mine = np.ascontiguousarray(vectors[block.span])
     totals = np.zeros(mine.shape)
     for slab in block.cut():
-        grids = compiled.gather(mine, slab.items)
+        term = Members() if len(slab.members) > 1 else OwnItem()
+        grids = term.gather(slab, mine)
         others = grids.sum(axis=1, keepdims=True) - grids
-        compiled.scatter(others * (slab.weight / (slab.size - 1)), slab.items, totals)
+        term.scatter(slab, others * (slab.weight / (slab.size - 1) / len(slab.members)), totals)
     yield block.span, totals
 
 
 def _ring_links(block: RankingBlock, *, per_game: Floats) -> Iterator[Links]:
-    """Each entry with the next: a few links that stand for all of an observation's."""
-    for slab in block.cut():
-        first = slab.items + block.span.start
-        second = np.roll(first, 1, axis=0)
-        yield first.ravel(), second.ravel(), (slab.weight * (per_game[first] + per_game[second]) / 4).ravel()
+    for first, second, weights in block.rings():
+        yield first, second, weights * (per_game[first] + per_game[second]) / 4
 
 
 @dataclass(frozen=True)

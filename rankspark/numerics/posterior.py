@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rankspark.numerics.evidence import Evidence
 from rankspark.numerics.graph import Centring, Partition
 from rankspark.numerics.intervals import Errors, Joint
-from rankspark.numerics.sandwich import Sandwich
+from rankspark.numerics.sandwich import Covariance
 from rankspark.numerics.sweeps import Flags, Floats
 
 _LEAST_TRUST = 0.05
@@ -56,20 +55,18 @@ class _Readings:
         return self.scores - lost * leads, 1 - lost
 
 
-def _after_fixed_prior(sandwich: Sandwich, errors: Errors, ranked: Flags) -> tuple[Floats, Floats]:
+def _after_fixed_prior(sandwich: Covariance, errors: Errors, ranked: Flags) -> tuple[Floats, Floats]:
     """The scores with their luck taken out, and the factor for their errors."""
-    groups, variance, fitted = sandwich.groups, sandwich.variance, sandwich.solution.scores
+    groups, fitted = sandwich.groups, sandwich.scores
     count = np.maximum(groups.per_item(groups.counts(ranked)), 2)
     own = np.minimum(sandwich.own_variances, errors.centred**2 * count / (count - 1)) + 1e-100
-    trust = np.maximum(
-        1 - variance.prior.diagonal / variance.diagonal, _LEAST_TRUST
-    )  # the fixed prior's doing
+    trust = np.maximum(1 - sandwich.prior_shares, _LEAST_TRUST)  # the fixed prior's doing
     level = fitted - Centring(groups, ranked).centred(fitted)
     first = _Readings(level + (fitted - level) / trust, own / trust)
     centres, _ = first.shrunk(groups, ranked)
     # Out where luck has put it, an item's results say less than they do where it belongs. So read them there.
     # A reading is score + slope / curvature, and the slope grows on the way by the mean curvature.
-    sharpening = Evidence.of(sandwich.observations, centres).information / sandwich.evidence.information
+    sharpening = sandwich.evidence_at(centres).information / sandwich.evidence.information
     pulls = first.scores - fitted + (fitted - centres) * np.sqrt(sharpening)
     centres, kept = _Readings(centres + pulls / sharpening, first.noise / sharpening).shrunk(groups, ranked)
     # Where the fixed prior was the stronger, it stands: undoing it would magnify what little is known.
@@ -78,9 +75,9 @@ def _after_fixed_prior(sandwich: Sandwich, errors: Errors, ranked: Flags) -> tup
 
 
 def posterior_of(
-    sandwich: Sandwich, errors: Errors, groups: Partition, ranked: Flags, *, is_learned: bool
+    sandwich: Covariance, errors: Errors, groups: Partition, ranked: Flags, *, is_learned: bool
 ) -> Posterior:
-    centres, factors = sandwich.solution.scores, np.ones(len(ranked))
+    centres, factors = sandwich.scores, np.ones(len(ranked))
     if not is_learned:
         centres, factors = _after_fixed_prior(sandwich, errors, ranked)
     own = sandwich.own_variances

@@ -78,6 +78,29 @@ class Phantom:
         return scores
 
 
+@dataclass(frozen=True)
+class Flat:
+    """Says nothing of values that may be of any size, such as coefficients."""
+
+    is_flat = True
+    links = None
+
+    def flows(self, scores: Floats) -> tuple[Floats, Floats]:
+        return np.zeros(len(scores)), np.zeros(len(scores))
+
+    def curvature(self, scores: Floats) -> Matrix:
+        return Diagonal(self.tethers(scores))
+
+    def variance(self, scores: Floats) -> Matrix:
+        return self.curvature(scores)
+
+    def tethers(self, scores: Floats) -> Floats:
+        return np.zeros(len(scores))
+
+    def levelled(self, scores: Floats, components: Partition) -> Floats:
+        return components.centred(scores)
+
+
 def flows_of(gradient: Floats, curvature: Floats | float) -> tuple[Floats, Floats]:
     """A gain and a loss whose logarithmic step is Newton's near the peak, and gentler far from it."""
     return curvature + np.maximum(gradient, 0), curvature + np.maximum(-gradient, 0)

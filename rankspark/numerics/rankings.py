@@ -5,8 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rankspark.fields import MEMBERS
 from rankspark.numerics.slabs import CACHED_ENTRIES, Slab, combined
-from rankspark.numerics.sweeps import Floats, Ints, Piece
+from rankspark.numerics.sweeps import Floats, Ints, Links, Piece
+
+
+def _numbered_from(start: int, slab: Slab) -> Slab:
+    members = {MEMBERS: np.maximum(slab.members - start, -1)} if MEMBERS in slab.carried else {}
+    return replace(slab, items=slab.items - start, carried={**slab.carried, **members})
 
 
 @dataclass(frozen=True)
@@ -18,9 +24,9 @@ class RankingBlock:
 
     @classmethod
     def of(cls, slabs: Sequence[Slab]) -> "RankingBlock":
-        start = min(int(slab.items.min()) for slab in slabs)
-        stop = max(int(slab.items.max()) for slab in slabs) + 1
-        return cls(slice(start, stop), [replace(slab, items=slab.items - start) for slab in combined(slabs)])
+        start = min(int(slab.members.view(np.uint32).min()) for slab in slabs)  # unsigned, -1 is the largest
+        stop = max(int(slab.members.max()) for slab in slabs) + 1
+        return cls(slice(start, stop), [_numbered_from(start, slab) for slab in combined(slabs)])
 
     @property
     def spans(self) -> tuple[slice, ...]:
@@ -34,7 +40,10 @@ class RankingBlock:
         return (part for slab in self.slabs for part in slab.cut(entries))
 
     def arcs(self) -> tuple[Ints, Ints]:
-        """Enough of who beat whom to imply the rest: M - 1 arcs, and one back for each tie."""
+        """Enough of who beat whom to imply the rest: M - 1 arcs, and one back for each tie.
+
+        A team's first member stands for it, and has an arc to each of the others.
+        """
         winners, losers = [], []
         for slab in self.slabs:
             ahead = slab.items[:-1]
@@ -47,7 +56,30 @@ class RankingBlock:
                 level = (slab.tiers[1:] == slab.tiers[:-1]) & slab.contested()[1:]
                 winners.append(slab.items[1:][level])
                 losers.append(slab.items[:-1][level])
+            for mates in slab.members[1:]:
+                winners.append(slab.items[mates >= 0])
+                losers.append(mates[mates >= 0])
         return np.concatenate(winners) + self.span.start, np.concatenate(losers) + self.span.start
+
+    def rings(self) -> Iterator[Links]:
+        """Each item with one of the next entry, at the observation's weight: a few links for all."""
+        for slab in self.cut():
+            first = np.where(slab.members < 0, slab.items, slab.members) + self.span.start
+            second = np.roll(first, 1, axis=1)
+            if (depth := len(first)) > 1:  # a team's order must not decide who is linked
+                places = (np.arange(depth)[:, None, None] + np.arange(len(slab))) % depth
+                second = np.take_along_axis(second, places, axis=0)
+            yield first.ravel(), second.ravel(), np.broadcast_to(slab.weight, first.shape).ravel()
+
+    def ring_weights(self) -> Iterator[Piece]:
+        """Each item's total in `rings`."""
+        totals = np.zeros(self.width)
+        for slab in self.slabs:
+            members = np.where(slab.members < 0, slab.items, slab.members)
+            totals += 2 * np.bincount(
+                members.ravel(), np.broadcast_to(slab.weight, members.shape).ravel(), self.width
+            )
+        yield self.span, totals
 
     def weights(self) -> Iterator[Floats]:
         """The totals of weight and of square weight."""

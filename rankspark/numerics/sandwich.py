@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +10,7 @@ from scipy import sparse
 from rankspark.errors import ConvergenceError
 from rankspark.numerics.aggregates import MOST_AGGREGATES, find_aggregates
 from rankspark.numerics.coarse import Coarse
+from rankspark.numerics.design import Design
 from rankspark.numerics.evidence import Evidence
 from rankspark.numerics.graph import Centring, Partition
 from rankspark.numerics.laplacians import Laplacian
@@ -25,9 +27,44 @@ _LOCAL_TOLERANCE = 0.01
 _LOCAL_HOPS = 3
 
 
+class Covariance(Protocol):
+    """How the errors of a fit's scores go together."""
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def solution(self) -> Solution: ...
+
+    @property
+    def components(self) -> Partition: ...
+
+    @property
+    def groups(self) -> Partition: ...
+
+    @property
+    def scores(self) -> Floats: ...
+
+    @property
+    def evidence(self) -> Evidence: ...
+
+    def evidence_at(self, scores: Floats) -> Evidence: ...
+
+    @property
+    def own_variances(self) -> Floats:
+        """Each score's variance if all other parameters were known."""
+
+    @property
+    def prior_shares(self) -> Floats:
+        """Of those variances."""
+
+    def covariances(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        """Two sets of columns, whose inner products within a group are the covariances of its contrasts."""
+
+
 @dataclass
 class Sandwich:
-    """H is the Jacobian of the model's equations, and V their variance, at the solution."""
+    """The `Covariance` of scores alone. H is the Jacobian of the model's equations, and V their variance."""
 
     model: Model
     observations: Blocks
@@ -35,13 +72,20 @@ class Sandwich:
     components: Partition
     groups: Partition
 
+    @property
+    def scores(self) -> Floats:
+        return self.solution.scores
+
     @cached_property
     def _transposed(self) -> Matrix:
         return self.model.transposed_jacobian(self.solution.scores)
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence.of(self.observations, self.solution.scores)
+        return self.evidence_at(self.scores)
+
+    def evidence_at(self, scores: Floats) -> Evidence:
+        return Evidence.of(self.observations, scores, Design())
 
     @cached_property
     def variance(self) -> Laplacian:
@@ -54,8 +98,15 @@ class Sandwich:
 
     @cached_property
     def own_variances(self) -> Floats:
-        """Each score's variance if all other scores were known."""
         return self.variance.diagonal / self._stiffness / self._stiffness
+
+    @property
+    def prior_shares(self) -> Floats:
+        return self.variance.prior.diagonal / self.variance.diagonal
+
+    def covariances(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        influences = self.influences(contrasts)
+        return influences, self.variance.times(influences)
 
     @cached_property
     def _coarse(self) -> Coarse:

@@ -1,12 +1,13 @@
 """Whole observations as rectangular arrays, so that a kernel needs no loop over them."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankspark.fields import Field
+from rankspark.fields import EFFECTS, LEADS, MEMBERS, Field
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 
 CACHED_ENTRIES = 1 << 14
@@ -32,7 +33,11 @@ class Slab:
     tiers: Ints | None = None
     """The first position that is level with this one; None if no ranked items tie."""
     carried: Mapping[Field, Any] = field(default_factory=dict)
-    """The other fields: shaped as `items` if they are per entry, and otherwise as `weight`."""
+    """The other fields: shaped as `items` if they are per entry, and otherwise as `weight`.
+
+    Members, levels and leads have one such grid for each of their values. Leads leave out the last row, and
+    a smaller team is filled up with -1.
+    """
     drawn: Floats | None = None
     """In pairs, the part of `square_weight` that is halves of draws; None if there are none."""
 
@@ -46,6 +51,16 @@ class Slab:
     @property
     def size(self) -> int:
         return len(self.items)
+
+    @property
+    def members(self) -> Ints:
+        """A grid for each place in a team. An item that plays alone is a team of one."""
+        return self.carried.get(MEMBERS, self.items[None])
+
+    @property
+    def width(self) -> int:
+        """How many numbers describe the entries of one observation."""
+        return self.size + sum(math.prod(values.shape[:-1]) for values in self.carried.values())
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -73,7 +88,8 @@ class Slab:
     def flipped(self) -> "Slab":
         """Pairs with the other side first."""
         carried = {
-            name: values[::-1] if name.per == "entry" else values for name, values in self.carried.items()
+            name: values[..., ::-1, :] if name.per == "entry" else -values if name == LEADS else values
+            for name, values in self.carried.items()
         }
         return replace(self, items=self.items[::-1], carried=carried)
 
@@ -82,7 +98,7 @@ class Slab:
         telling = (values for name, values in self.carried.items() if name.tells_apart)
         for values in (self.items, self.ranked, self.tiers, *telling):
             if values is not None:
-                yield np.atleast_2d(values)
+                yield values.reshape(-1, len(self))
 
     def fingerprints(self) -> Ints:
         """A hash for each observation, which identical ones share."""
@@ -126,14 +142,28 @@ def _array_by_array(make: Callable[..., Any], *slabs: Slab) -> Slab:
 
 def combined(slabs: Sequence[Slab]) -> list[Slab]:
     """As few slabs as their shapes allow, with identical observations merged."""
-    alike: dict[tuple[int, bool, bool, frozenset[Field]], list[Slab]] = {}
+    alike: dict[object, list[Slab]] = {}
     for slab in slabs:
-        shape = slab.size, slab.tiers is None, slab.drawn is None, frozenset(slab.carried)
+        shape = slab.members.shape[:2], slab.tiers is None, slab.drawn is None, frozenset(slab.carried)
         alike.setdefault(shape, []).append(slab)
     return [
         _array_by_array(lambda *arrays: np.concatenate(arrays, axis=-1), *parts).merged()
         for parts in alike.values()
     ]
+
+
+class Teams(NamedTuple):
+    """The members of all entries, laid end to end, and how many each entry has."""
+
+    members: Ints
+    sizes: Ints
+
+    def layers(self, starts: Ints, entries: Ints) -> Ints:
+        """A grid for each place in these entries' teams. `starts` says where each team begins."""
+        sizes = self.sizes[entries]
+        places = np.arange(sizes.max())[:, None, None]
+        members = self.members.take(starts[entries] + places, mode="clip")
+        return np.where(places < sizes, members, -1).astype(np.int32, copy=False)
 
 
 def slabs_of(
@@ -143,26 +173,43 @@ def slabs_of(
     count: Floats,
     weight: Floats,
     carried: Mapping[Field, Any] | None = None,
+    teams: Teams | None = None,
 ) -> Iterator[Slab]:
-    """Sort ragged observations, laid end to end and best first, into slabs."""
-    offsets = np.cumsum(sizes) - sizes
-    by_size = np.argsort(sizes, kind="stable")
-    for members in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1) if len(sizes) else []:
-        size = int(sizes[members[0]])
-        entries = offsets[members] + np.arange(size)[:, None]
-        total = count[members] * weight[members]
+    """Sort ragged observations, laid end to end and best first, into slabs.
+
+    In `carried`, the last axis runs over the entries or over the observations.
+    """
+    if not len(sizes):
+        return
+    offsets, shapes = np.cumsum(sizes) - sizes, sizes
+    if teams:  # one large team must not fill up all the small ones
+        team_starts, largest = np.cumsum(teams.sizes) - teams.sizes, np.maximum.reduceat(teams.sizes, offsets)
+        shapes = sizes.astype(np.int64) * (int(largest.max()) + 1) + largest
+    by_shape = np.argsort(shapes, kind="stable")
+    for alike in np.split(by_shape, np.flatnonzero(np.diff(shapes[by_shape])) + 1):
+        size = int(sizes[alike[0]])
+        entries = offsets[alike] + np.arange(size)[:, None]
+        total, own = count[alike] * weight[alike], _carried_by(carried or {}, alike, entries)
         slab = Slab(
             items=items[entries].astype(np.int32, copy=False),
-            ranked=np.full(len(members), size - 1, np.int32),
+            ranked=np.full(len(alike), size - 1, np.int32),
             weight=total,
-            square_weight=total * weight[members],
-            carried={
-                name: values[entries if name.per == "entry" else members]
-                for name, values in (carried or {}).items()
-            },
+            square_weight=total * weight[alike],
+            carried=own | ({MEMBERS: teams.layers(team_starts, entries)} if teams else {}),
         )
         parts = [slab] if places is None else _with_places(slab, places[entries])
         yield from (part for part in parts if len(part))
+
+
+def _carried_by(carried: Mapping[Field, Any], observations: Ints, entries: Ints) -> dict[Field, Any]:
+    own = {
+        name: values.take(entries if name.per == "entry" else observations, axis=-1)
+        for name, values in carried.items()
+    }
+    leads = [own[LEADS][:, None]] if LEADS in own else []
+    if (effects := own.pop(EFFECTS, None)) is not None:
+        leads.append(effects[:, :-1] - effects[:, -1:])
+    return own | ({LEADS: leads[0] if len(leads) == 1 else np.concatenate(leads)} if leads else {})
 
 
 def _with_places(slab: Slab, places: Floats) -> list[Slab]:

@@ -16,7 +16,7 @@ from rankspark.numerics.sweeps import Floats, PassBudget
 
 SCORE_LIMIT = 300.0
 """Beyond this, the square of a worth leaves the range of a float."""
-_SLOW_GAP = 0.2
+SLOW_GAP = 0.2
 """Below this spectral gap, a graph mixes slowly."""
 
 
@@ -27,7 +27,7 @@ class ScoresOutOfRange(ConvergenceError):
 @dataclass(frozen=True)
 class Solution:
     scores: Floats
-    """Log-worths against the prior's zero; centred in each component if there is no prior."""
+    """Log-worths against the prior's zero, and then any shared parameters."""
     error: float = 0.0
     """The estimated largest error of a score."""
     spectral_gap: float | None = None
@@ -37,7 +37,7 @@ class Solution:
 
     @property
     def mixes_well(self) -> bool:
-        return (self.spectral_gap or 0) > _SLOW_GAP
+        return (self.spectral_gap or 0) > SLOW_GAP
 
 
 @dataclass
@@ -147,26 +147,32 @@ def _described(model: Model, components: Partition, found: Solution, mass: Float
     if found.coarse:
         gaps, prior_over_data = found.coarse.slowest_directions()
         gap = min(1.0, float(gaps[components.sizes.argmax()]))
-        flattened |= (prior_over_data > 1) & (gaps < _SLOW_GAP)
+        flattened |= (prior_over_data > 1) & (gaps < SLOW_GAP)
     share = components.sizes[flattened & (components.sizes > 2)].sum() / model.size
     return Solution(found.scores, found.error, gap, float(share), found.coarse)
 
 
 def _failure(scores: Floats, stopping: StoppingRule, blur: float, max_passes: int) -> ConvergenceError:
-    failure, tolerance = f"The fit did not converge within --max-passes {max_passes}", stopping.tolerance
     if longest(scores) > SCORE_LIMIT - LONGEST_STEP:
         return ScoresOutOfRange(
-            f"{failure}: some scores lie beyond ±{SCORE_LIMIT:.0f}. Raise --prior to hold them in."
+            f"The fit did not converge within --max-passes {max_passes}: some scores lie beyond "
+            f"±{SCORE_LIMIT:.0f}. Raise --prior to hold them in."
         )
-    if blur > tolerance:
+    if blur > stopping.tolerance:
         return ConvergenceError(
-            f"The fit cannot reach --tolerance {tolerance:g}: some items are so weakly linked to the rest "
-            f"that rounding moves their scores by about {blur:.0e}.\n"
+            f"The fit cannot reach --tolerance {stopping.tolerance:g}: some items are so weakly "
+            "linked to the "
+            f"rest that rounding moves their scores by about {blur:.0e}.\n"
             "Nothing was published. Raise --prior or --tolerance."
         )
+    return not_converged(stopping.error, stopping.tolerance, max_passes)
+
+
+def not_converged(error: float, tolerance: float, max_passes: int) -> ConvergenceError:
     state = "its error is not yet known"
-    if tolerance < stopping.error < np.inf:
-        state = f"its estimated error is {stopping.error:.1e}, above --tolerance {tolerance:g}"
+    if tolerance < error < np.inf:
+        state = f"its estimated error is {error:.1e}, above --tolerance {tolerance:g}"
     return ConvergenceError(
-        f"{failure}: {state}.\nNothing was published. Raise --max-passes, --tolerance or --prior."
+        f"The fit did not converge within --max-passes {max_passes}: {state}.\n"
+        "Nothing was published. Raise --max-passes, --tolerance or --prior."
     )

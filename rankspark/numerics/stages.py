@@ -16,7 +16,7 @@ from rankspark.numerics.sweeps import Floats, Ints, Links
 ALL_PAIRS_SIZE = 12
 """Up to this size, all pairs of an observation are listed. Beyond it, they are sampled."""
 _SAMPLED_PARTNERS = 4
-_NO_TIES = np.empty((0, 0), np.int32)
+_NO_TIES, _NO_PROBES = np.empty((0, 0), np.int32), np.empty((0, 0, 0))
 
 
 def _running_sums(values: Floats) -> Floats:
@@ -56,6 +56,17 @@ class Stages:
             compiled.product(self.worths, self.field, rates, *self._tiers, probes, grids[2:])
         return grids
 
+    def gradient(self) -> Floats:
+        gain, loss = self.flows(_NO_PROBES)
+        return gain - loss
+
+    def information_rates(self) -> Floats:
+        return self.rates(self.slab.weight)
+
+    def variance_rates(self) -> Floats:
+        """Those that give the variance of the gradient."""
+        return self.rates(self.slab.square_weight)
+
     # The rest describe Σ weight · (diag(p) - p pᵀ) over the stages, where p holds the chances at that stage.
     # It is the information matrix if the `rates` come from the observations' own weights.
 
@@ -67,21 +78,24 @@ class Stages:
     def diagonal(self, rates: Floats) -> Floats:
         return compiled.diagonal(self.worths, self.field, rates, *self._tiers)
 
-    def links(self, rates: Floats) -> Iterator[Links]:
-        """The negated entries above the diagonal: all of them for small M, otherwise a fair sample."""
-        curvatures, items, tiers = rates / self.field, self.slab.items, self.slab.tiers
+    def links(self, rates: Floats, names: Ints) -> Iterator[Links]:
+        """The negated cells above the diagonal: all of them for small M, otherwise a fair sample.
+
+        `names` is a grid of what to call each entry.
+        """
+        curvatures, tiers = rates / self.field, self.slab.tiers
         leads = self.worths * compiled.faced(curvatures, *self._tiers, False)
         if self.slab.size > ALL_PAIRS_SIZE:
-            yield from self._sampled_links(leads)
+            yield from self._sampled_links(leads, names)
             return
         level_leads = self.worths * compiled.faced(curvatures, *self._tiers, True)
         for gap in range(1, self.slab.size):
             lead = leads[:-gap]
             if tiers is not None:
                 lead = np.where(tiers[:-gap] == tiers[gap:], level_leads[:-gap], lead)
-            yield items[:-gap].ravel(), items[gap:].ravel(), (lead * self.worths[gap:]).ravel()
+            yield names[:-gap].ravel(), names[gap:].ravel(), (lead * self.worths[gap:]).ravel()
 
-    def _sampled_links(self, leads: Floats) -> Iterator[Links]:
+    def _sampled_links(self, leads: Floats, names: Ints) -> Iterator[Links]:
         """Entry (i, j) is leads[i] · worths[j]. Each item draws partners ahead and behind in proportion."""
         size = self.slab.size
         ahead, behind = _running_sums(leads), _running_sums(self.worths[::-1])[::-1]
@@ -94,7 +108,7 @@ class Stages:
             for i, j in ((earlier, positions[1:]), (positions[:-1], later)):
                 lead, worth = _at(leads, i), _at(self.worths, j)
                 draws = _SAMPLED_PARTNERS * (lead / _at(ahead, j) + worth / _at(behind, i + 1))
-                ends = (np.take_along_axis(self.slab.items, end, axis=0).ravel() for end in (i, j))
+                ends = (np.take_along_axis(names, end, axis=0).ravel() for end in (i, j))
                 yield next(ends), next(ends), (lead * worth / draws).ravel()
 
 

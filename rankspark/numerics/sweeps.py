@@ -23,6 +23,11 @@ _VALUES_PER_PART = 1 << 17
 """A megabyte: each copy on the way to the driver then reuses the memory of the last."""
 
 
+def whole(vector: Any) -> Any:
+    """All of a vector that a kernel was given."""
+    return vector[0 : vector.shape[0]]
+
+
 class Total(Protocol[Result_co]):
     """An accumulator. Each task fills a copy, whose parts are then added to the driver's."""
 

@@ -10,7 +10,7 @@ from rankspark.numerics.intervals import Errors, standard_errors
 from rankspark.numerics.learning import Belief
 from rankspark.numerics.posterior import posterior_of
 from rankspark.numerics.ranges import Ranges, rank_ranges
-from rankspark.numerics.sandwich import Sandwich
+from rankspark.numerics.sandwich import Covariance
 from rankspark.numerics.stages import ALL_PAIRS_SIZE
 from rankspark.numerics.sweeps import Ints
 
@@ -33,7 +33,7 @@ class Uncertainty:
     @classmethod
     def of(
         cls,
-        sandwich: Sandwich,
+        sandwich: Covariance,
         centring: Centring,
         question: Question,
         *,

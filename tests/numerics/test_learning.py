@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
 from rankspark.numerics.graph import Partition, components
-from rankspark.numerics.learning import Belief, learn
+from rankspark.numerics.learning import Belief, ScoresAlone, learn
 from rankspark.numerics.likelihood import MaximumLikelihood
 from rankspark.numerics.memory import MemoryFit
 from rankspark.numerics.opponents import Opponents
@@ -20,7 +20,9 @@ from tests.numerics.test_standard_errors import mixed_log, terms
 
 def learned(log):
     blocks = log.ranking_blocks()
-    return learn(blocks, components(blocks, Partition.whole(log.size)), tolerance=1e-6, max_passes=500)
+    return learn(
+        ScoresAlone(blocks, components(blocks, Partition.whole(log.size))), tolerance=1e-6, max_passes=500
+    )
 
 
 def dense_precision(log, belief):

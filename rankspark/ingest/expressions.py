@@ -1,0 +1,105 @@
+"""Work out each --effect's expression for every row, while the columns still have the user's names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from rankspark.errors import SettingsError
+from rankspark.ingest import cells
+from rankspark.ingest.cells import Cell
+from rankspark.ingest.columns import POSITION, Roles, find_column, mentioned_in
+from rankspark.ingest.rows import DECIMAL, quoted
+from rankspark.ingest.spelling import Kind, Spelling, spellings
+from rankspark.settings.ranking import LogSettings
+
+_ID_ROLES = ("ranking", "offered", "item", "winner", "loser", "left", "right", "outcome", "place_columns")
+"""Their cells stay text, so that 007 is not 7."""
+_RAW, _UNREADABLE, _VALUE = "_rankspark_raw_", "_rankspark_unreadable", "_rankspark_value"
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """A table with one more column for each effect, of doubles or of arrays of them. Null is no value."""
+
+    table: DataFrame
+    roles: Roles
+    spellings: Mapping[str, Spelling]
+
+
+def _cell(table: DataFrame, name: str) -> Cell:
+    return Cell(quoted(name), table.schema[name].dataType)
+
+
+def with_effects(table: DataFrame, roles: Roles, settings: LogSettings) -> Evaluated:
+    if POSITION in (*roles.used, *roles.mentioned) and POSITION not in table.columns:
+        offered = cells.as_list(_cell(table, roles.columns["offered"][0])).value
+        table = table.withColumn(POSITION, F.transform(offered, lambda _, position: position + 1))
+    if not settings.effect:
+        return Evaluated(table, roles, {})
+    ids = {name for role in _ID_ROLES for name in roles.columns.get(role, [])}
+    spelt = spellings(table, {name: _cell(table, name) for name in roles.mentioned if name not in ids})
+    names = [f"--effect {name}" for name in settings.effect]
+    for name, expression in zip(names, settings.effect.values(), strict=True):
+        table = _with_effect(table, name, expression, spelt, settings)
+    columns = roles.columns | {"effect_cells": list(roles.mentioned), "effect": names}
+    return Evaluated(table, replace(roles, columns=columns), spelt)
+
+
+def _with_effect(
+    table: DataFrame, name: str, expression: str, spelt: Mapping[str, Spelling], settings: LogSettings
+) -> DataFrame:
+    """A column of 0 and 1 may be meant as truth values, and the other way round. The expression tells."""
+    kinds: tuple[Kind | None, ...] = (None, "truth", "number")
+    failures = []
+    for two_values_as in kinds:
+        try:
+            return _evaluated(table, name, expression, spelt, two_values_as, settings)
+        except AnalysisException as failure:
+            failures.append(str(failure).strip().splitlines()[0].partition(" SQLSTATE")[0])
+    raise SettingsError(f"{name} cannot be used: {failures[0]}")
+
+
+def _evaluated(
+    table: DataFrame,
+    name: str,
+    expression: str,
+    spelt: Mapping[str, Spelling],
+    two_values_as: Kind | None,
+    settings: LogSettings,
+) -> DataFrame:
+    names = table.columns
+    decimal = F.coalesce(F.lit(settings.decimal), F.col(DECIMAL) if DECIMAL in names else F.lit(None)).cast("string")
+    read = {
+        own: spelt[own].read(_cell(table, own), decimal, two_values_as)
+        for own in mentioned_in(expression, names)
+        if own in spelt
+    }
+    raw = {own: f"{_RAW}{number}" for number, own in enumerate(read)}
+    typed = table.select(
+        *(read[own][0].alias(own) if own in read else quoted(own) for own in names),
+        *(quoted(own).alias(kept) for own, kept in raw.items()),
+        reduce(or_, (is_unreadable for _, is_unreadable in read.values()), F.lit(False)).alias(_UNREADABLE),
+    )
+    whole = find_column(expression, names)
+    # Inside another expression, one that would add rows, such as explode, is refused.
+    value = F.when(~F.col(_UNREADABLE), quoted(whole) if whole else F.expr(expression))
+    valued = typed.select(*(F.col(raw[own]).alias(own) if own in raw else quoted(own) for own in names), value.alias(_VALUE))
+    return valued.withColumn(_VALUE, _as_numbers(_cell(valued, _VALUE), name, decimal)).toDF(*names, name)
+
+
+def _as_numbers(cell: Cell, name: str, decimal: Column) -> Column:
+    inner = cell.kind.elementType if isinstance(cell.kind, T.ArrayType) else cell.kind
+    if not isinstance(inner, T.NumericType | T.BooleanType | T.NullType):
+        advice = " For categories, use --factor." if isinstance(inner, T.StringType) else ""
+        raise SettingsError(f"{name} should be a number, or true and false, but is {cell.kind.simpleString()}.{advice}")
+
+    def number(value: Column) -> Column:
+        return cells.number(Cell(value, T.DoubleType()), decimal)
+
+    return number(cell.value) if inner is cell.kind else F.transform(cell.value, number)

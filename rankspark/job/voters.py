@@ -1,0 +1,75 @@
+"""Say so when one voter holds up an item's place."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from rankspark import classic, fields
+from rankspark.blocks.executors import gather
+from rankspark.blocks.selection import Selection
+from rankspark.job.fit import Fit, Fitted
+from rankspark.job.journal import Journal
+from rankspark.job.reading import Log
+from rankspark.numerics.evidence import Evidence
+from rankspark.numerics.likelihood import MaximumLikelihood
+from rankspark.numerics.ranks import places_within
+from rankspark.numerics.sweeps import Floats, Ints, Sum
+from rankspark.numerics.voters import sway
+
+_ERRORS = 2.0
+"""A smaller shift, in the score's own errors, is no more than any voter's luck."""
+_TRIED = 200
+"""So many of the best placed items that a voter moves are tried for a change of rank."""
+
+
+def _votes(batches: Iterable[pa.RecordBatch], selection: Selection, key: int) -> Iterator[Counter[str]]:
+    for selected in map(selection.of, selection.chunks(batches)):
+        if (theirs := selected.chunk.numbers(fields.VOTER_KEY) == key).any():
+            yield Counter({selected.chunk[fields.VOTER][theirs.argmax()].as_py(): int(selected.count @ theirs)})
+
+
+def _voter(log: Log, key: int) -> tuple[str, int]:
+    """The name behind a key, and how many observations have it."""
+    total = Sum()
+    gather(log.chunks.frame, partial(_votes, selection=log.selection, key=key), total, classic.partitions(log.chunks.frame))
+    return total.result().most_common(1)[0]
+
+
+def _rank_without(item: int, shift: float, scores: Floats, ranks: Ints, groups: Ints) -> int:
+    rivals = (groups == groups[item]) & (ranks > 0)
+    rivals[item] = False
+    return 1 + int(np.count_nonzero(scores[rivals] > scores[item] - shift))
+
+
+def tell_of_voters(fit: Fit, fitted: Fitted, ranks: Ints, places: int, journal: Journal) -> None:
+    """A warning if that touches the first `places`, and otherwise a note."""
+    model, point, items = fitted.model, fitted.solution.scores, fit.items
+    assert isinstance(model, MaximumLikelihood)
+    evidence, scores = Evidence.of(fit.blocks, point, model.design), point[: len(items)]
+    stiffness = evidence.information + model.prior.curvature(point).diagonal
+    errors = (np.sqrt(evidence.variance + model.prior.variance(point).diagonal) / stiffness)[: len(items)]
+    found = sway(fit.blocks, model.design, point, stiffness, np.where(ranks > 0, _ERRORS * errors, np.inf))
+    moved = np.flatnonzero(found.shifts)
+    best_places = places_within(items.groups, np.minimum(-scores, found.shifts - scores))
+    changes = [
+        (int(item), other)
+        for item in moved[np.argsort(best_places[moved], kind="stable")[:_TRIED]]
+        if (other := _rank_without(item, found.shifts[item], scores, ranks, items.groups.labels)) != ranks[item]
+    ]
+    if not changes:
+        return
+    touching = [(item, other) for item, other in changes if min(ranks[item], other) <= places]
+    item, other = max(touching or changes, key=lambda change: abs(found.shifts[change[0]]) / errors[change[0]])
+    name, votes = _voter(fit.log, int(found.voters[item]))
+    counted = min(votes, fit.settings.max_per_voter or votes)
+    enough = max(1, int(float(f"{counted * errors[item] / abs(found.shifts[item]) / 2:.1g}")))
+    more = len(touching or changes) - 1
+    (journal.warn if touching else journal.note)(
+        f"One voter, {name[:60]!r}, holds {'up' if other > ranks[item] else 'down'} {items.named([item])}: without "
+        f"their {votes:,} observations, its rank would be about {other:,} and not {ranks[item]:,}. "
+        f"{f'Single voters also move {more:,} more. ' if more else ''}"
+        f"Limit each voter's weight with --max-per-voter {enough}."
+    )
