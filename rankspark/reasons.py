@@ -1,6 +1,6 @@
 """Why a row is not used. The codes appear in run.json and rejected/."""
 
-from rankspark.limits import MAX_OBSERVATION_ITEMS, MAX_OBSERVATION_PAIRS
+from rankspark.limits import MAX_OBSERVATION_ITEMS, MAX_OBSERVATION_PAIRS, MAX_TEAM_SIZE
 
 SKIPPED = {
     "empty_row": "empty",
@@ -55,6 +55,18 @@ REJECTED = {
     ),
     "bad_count": ("have a count that is not a whole number, 0 or more", "Use --weight for fractions."),
     "bad_weight": ("have a weight that is not a number, 0 or more", "Mend them, or drop them with --where."),
+    "bad_effect": (
+        "give an --effect no value, or one that cannot be read",
+        "Fill gaps in its expression, as in coalesce(price, 0), or drop them with --where. "
+        "A number such as 1,250 needs --decimal.",
+    ),
+    "missing_level": ("give a --factor no value", "Fill it in, or leave such rows out with --where."),
+    "wrong_length": (
+        "give an --effect or --factor more or fewer values than they have items",
+        "Its array must follow the list, item for item.",
+    ),
+    "missing_team": ("lack a team", "Give an item that plays alone a --team value of its own."),
+    "missing_voter": ("lack a voter", "Give each such row a --voter of its own, or drop them with --where."),
     "bad_time": (
         "have a time that cannot be read",
         "Give its pattern, as in --time-format dd/MM/yy; or --time-format excel for serial numbers.",
@@ -65,8 +77,12 @@ REJECTED = {
     ),
     "future": ("are dated in the future", "Check the clock and the time zone, or set --as-of."),
     "event_disagrees": (
-        "belong to an event whose rows disagree on count, weight or group",
+        "belong to an event whose rows disagree on count, weight, group or voter",
         "If these are separate events, add the column that tells them apart to --event.",
+    ),
+    "team_disagrees": (
+        "belong to an event in which one team's rows disagree on the result, or on a --factor",
+        "A team is one entry. If its members have results of their own, use --factor instead of --team.",
     ),
 }
 """Faulty rows: what is wrong with them, and what to do."""
@@ -75,6 +91,10 @@ REFUSED = {
     "too_many_items": (
         f"An observation has more than {MAX_OBSERVATION_ITEMS:,} items, which is the limit.\n"
         "In a long log, check that --event tells the events apart. With --unlisted last, every item counts."
+    ),
+    "too_many_members": (
+        f"A team has more than {MAX_TEAM_SIZE} members, which is the limit.\n"
+        "In a long log, check that --event tells the events apart."
     ),
     "too_many_pairs": (
         f"This --breaking would make more than {MAX_OBSERVATION_PAIRS:,} pairs of one observation, "

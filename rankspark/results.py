@@ -37,7 +37,7 @@ class Results:
     aliases: pa.Table | None = None
     """`item` and `alias_of`, as text."""
     errors: pa.Table | None = None
-    """With --intervals, for each row of `scores`: the `se` of its centred score and, for the leaders, `loadings`.
+    """With --intervals, for each row of `scores`: `se` of its centred score, and a leader's `loadings`.
 
     Within a group, the product of two items' loadings is the covariance of their scores.
     """

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class Run:
     warnings: list[str]
     notes: list[str]
     seconds: dict[str, float]
-    learned_prior: dict[str, float] | None = None
+    learned_prior: dict[str, Any] | None = None
     log_likelihood: float | None = None
     display_columns: list[str] = field(default_factory=list)
     repaired_then_skipped: int = 0
+    draws: int | None = None
+    draw_rate: float | None = None

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from rankspark import classic
 from rankspark.errors import SettingsError
+from rankspark.numerics.contests import Contests, Drawn
 from rankspark.numerics.sampling import World
 from rankspark.settings.tools import SimulateCommand
 from rankspark.storage import storage_at, with_scheme
@@ -18,6 +19,17 @@ from rankspark.storage import storage_at, with_scheme
 _BATCH_ENTRIES = 500_000
 _BATCHES_PER_FILE = 20
 _TRUTH_ROWS = 1_000_000
+
+
+def _long_rows(drawn: Drawn, first_event: int, columns: list[str]) -> pa.RecordBatch:
+    events, places, _ = np.indices(drawn.members.shape).reshape(3, -1)
+    found = {"event": first_event + events, "item": drawn.members.ravel(), "place": places + 1}
+    found |= {"team": drawn.members.min(axis=2)[events, places], "voter": drawn.voters[events]}
+    found |= {
+        f"effect_{number + 1}": drawn.effects[events, places, number]
+        for number in range(drawn.effects.shape[2])
+    }
+    return pa.record_batch([found[name] for name in columns], columns)
 
 
 def simulate(spark: SparkSession, settings: SimulateCommand) -> None:
@@ -29,12 +41,25 @@ def simulate(spark: SparkSession, settings: SimulateCommand) -> None:
     world = World(**{field.name: getattr(settings, field.name) for field in fields(World)})
     total, size, repeats, seed = settings.observations, settings.size, settings.repeats, settings.seed
     # Each batch has its own seed and whole runs of repeats, so the log does not depend on the cluster.
-    per_batch = repeats * max(1, _BATCH_ENTRIES // (size * repeats))
+    per_batch = repeats * max(1, _BATCH_ENTRIES // (size * settings.team_size * repeats))
+    contests = Contests(
+        world, settings.coefficients, settings.team_size, settings.voters or 1, settings.taste
+    )
+    planted = {"team": "long"} if settings.team_size > 1 else {}
+    planted |= {"voter": "long"} if settings.voters else {}
+    planted |= {f"effect_{number + 1}": "double" for number in range(len(settings.coefficients))}
+    columns = (
+        dict.fromkeys(("event", "item", "place"), "long") | planted if planted else {"ranking": "array<long>"}
+    )
 
     def rankings(numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for number in (number for batch in numbers for number in batch["id"].to_pylist()):
             count = min(per_batch, total - number * per_batch)
-            drawn = world.rankings(count, np.random.default_rng([seed, 2, number]), repeats)
+            random = np.random.default_rng([seed, 2, number])
+            if planted:
+                yield _long_rows(contests.draw(count, random, repeats), number * per_batch, list(columns))
+                continue
+            drawn = world.rankings(count, random, repeats)
             lists = pa.ListArray.from_arrays(
                 np.arange(0, drawn.size + 1, size, dtype=np.int32), drawn.ravel()
             )
@@ -49,8 +74,8 @@ def simulate(spark: SparkSession, settings: SimulateCommand) -> None:
 
     batches = math.ceil(total / per_batch)
     files = min(batches, max(classic.cores(spark), math.ceil(batches / _BATCHES_PER_FILE)))
-    log = spark.range(0, batches, 1, files).mapInArrow(rankings, "ranking array<long>")
-    if settings.format == "csv":
+    log = spark.range(0, batches, 1, files).mapInArrow(rankings, ", ".join(map(" ".join, columns.items())))
+    if settings.format == "csv" and not planted:
         log = log.select(F.array_join(F.col("ranking").cast("array<string>"), ">").alias("ranking"))
     log.write.format(settings.format).option("header", True).save(with_scheme(f"{folder}/log"))
     scores = spark.range(0, world.items, _TRUTH_ROWS, 1).mapInArrow(truth, "item long, score double")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankspark import fields
-from rankspark.blocks.chunks import Chunk, encode, item_keys, lists_of
+from rankspark.blocks.chunks import Chunk, encode, item_keys, lengths, lists_of, team_lists
 from rankspark.fields import Field
 from rankspark.numerics.sweeps import Flags, Ints
 
@@ -32,6 +32,8 @@ class Aliases:
         examples = np.empty(len(keys), np.intp)
         examples[codes] = np.arange(len(codes))
         vocabulary = _with(chunk.keys.take(examples), {"key": keys})
+        if fields.MEMBERS in chunk:
+            return replace(chunk, rows=_with(chunk.rows, self._teams(chunk, codes)), keys=vocabulary)
         sizes, items = chunk.lengths(fields.ITEMS), codes[chunk.flat(fields.ITEMS)]
         chunk = replace(
             chunk, rows=_with(chunk.rows, {fields.ITEMS.name: lists_of(sizes, items)}), keys=vocabulary
@@ -45,6 +47,25 @@ class Aliases:
         kept = np.ones(len(items), bool)
         kept[np.delete(merged, firsts)] = False
         return self._accounted(chunk, kept, owners)
+
+    def _teams(self, chunk: Chunk, codes: Ints) -> dict[str, pa.Array]:
+        """A member who is then twice in one team counts once."""
+        sizes, teams = chunk.lengths(fields.ITEMS), chunk.values(fields.MEMBERS)
+        entries = np.repeat(np.arange(len(teams)), lengths(teams))
+        entries, members = np.divmod(
+            np.unique(entries * len(codes) + codes[teams.flatten().to_numpy()]), len(codes)
+        )
+        team_sizes = np.bincount(entries, minlength=len(teams))
+        repeats = np.bincount(
+            np.repeat(np.arange(len(sizes)), sizes), lengths(teams) - team_sizes, len(sizes)
+        )
+        return team_lists(sizes, team_sizes, members) | {
+            fields.REPAIRS.name: self._repairs(chunk, repeats.astype(int))
+        }
+
+    def _repairs(self, chunk: Chunk, repeats: Ints) -> pa.Array:
+        repairs = repeats if self.is_long else (repeats > 0) * chunk.numbers(fields.ROWS)
+        return pa.array(chunk.numbers(fields.REPAIRS) + repairs)
 
     def _renamed(self, vocabulary: pa.Table) -> pa.Array:
         keys = vocabulary["key"].combine_chunks()
@@ -71,12 +92,11 @@ class Aliases:
         reasons = pa.array(["one_item", "nobody_ahead"]).take(
             pa.array(is_level * 1, mask=~(is_alone | is_level))
         )
-        repairs = repeats if self.is_long else (repeats > 0) * chunk.numbers(fields.ROWS)
         columns = _without_entries(chunk, kept & ~(is_alone | is_level)[owners]) | {
             fields.REASON.name: pc.coalesce(chunk[fields.REASON], reasons)
             if fields.REASON in chunk
             else reasons,
-            fields.REPAIRS.name: pa.array(chunk.numbers(fields.REPAIRS) + repairs),
+            fields.REPAIRS.name: self._repairs(chunk, repeats),
         }
         return replace(chunk, rows=_with(chunk.rows, columns))
 
@@ -106,10 +126,12 @@ def _without_entries(chunk: Chunk, kept: Flags) -> dict[str, pa.Array]:
     for field in (field for field in fields.FIELDS if field.per != "observation" and field in chunk):
         rows, values, staying = (
             np.repeat(np.arange(len(sizes)), chunk.lengths(field)),
-            chunk.flat(field),
+            chunk.values(field),
             stays(field),
         )
         if field in _POSITIONS:
-            values = (kept_before[entries(field)] - kept_before[starts[rows]]).astype(values.dtype)
-        columns[field.name] = lists_of(np.bincount(rows[staying], minlength=len(sizes)), values[staying])
+            values = pa.array(kept_before[entries(field)] - kept_before[starts[rows]], values.type)
+        columns[field.name] = lists_of(
+            np.bincount(rows[staying], minlength=len(sizes)), values.filter(staying)
+        )
     return columns

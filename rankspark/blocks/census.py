@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from rankspark import fields
 from rankspark.blocks.chunks import Chunk, encode
 from rankspark.blocks.selection import Selected, Selection
-from rankspark.limits import MAX_ITEMS
+from rankspark.limits import MAX_ITEMS, MAX_LEVELS
+from rankspark.numerics.sweeps import Ints
+from rankspark.reasons import SKIPPED
 
 NEVER = -(2**62)
 _EXAMPLES = 20
@@ -37,6 +39,12 @@ class Totals:
     pairs: int = 0
     """An upper bound on what is left once repeats are merged. So is `entries`."""
     entries: int = 0
+    repaired_then_skipped: int = 0
+    draws: int = 0
+    """Drawn pairs, times --count."""
+    of_teams: int = 0
+    uneven: int = 0
+    """Observations of teams, and those whose teams differ in size; both times --count."""
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(own + its for own, its in zip(astuple(self), astuple(other), strict=True)))
@@ -59,6 +67,8 @@ class Census:
     span: tuple[int, int] = (-NEVER, NEVER)
     """The first and last time of any row, used or not."""
     tables: list[pa.Table] = field(default_factory=list)
+    levels: list[list[str]] = field(default_factory=list)
+    """Of each factor, sorted."""
 
     def add(self, piece: "Census") -> None:
         self.totals += piece.totals
@@ -73,6 +83,9 @@ class Census:
             min(self.soonest_future, piece.soonest_future),
         )
         self.span = min(self.span[0], piece.span[0]), max(self.span[1], piece.span[1])
+        if piece.levels:
+            both = zip(self.levels or piece.levels, piece.levels, strict=True)
+            self.levels = [sorted({*own, *its})[: MAX_LEVELS + 1] for own, its in both]
         self.tables += piece.tables
         if sum(map(len, self.tables[1:])) > max(2 * len(self.tables[0]) if self.tables else 0, 1_000_000):
             self._merge_tables()
@@ -115,11 +128,52 @@ def take_census(batches: Iterable[pa.RecordBatch], selection: Selection) -> Iter
     for chunk in selection.chunks(batches):
         census = Census()
         _count_rows(census, chunk, selection)
-        selected = selection.of(chunk)
-        if len(selected):
-            _count_items(census, selected)
-            _count_circles(census, selected)
-        yield census
+        yield _with_observations(census, selection.of(chunk))
+
+
+class Censuses:
+    """A `Total`: a census of the items for each stretch of time."""
+
+    def __init__(self) -> None:
+        self._of_stretch: dict[int, Census] = {}
+
+    def add(self, piece: tuple[int, Census]) -> None:
+        self._of_stretch.setdefault(piece[0], Census()).add(piece[1])
+
+    def parts(self) -> list[tuple[int, tuple[int, Census]]]:
+        return [
+            (stretch, (stretch, part))
+            for stretch, census in self._of_stretch.items()
+            for _, part in census.parts()
+        ]
+
+    def result(self) -> dict[int, Census]:
+        return {stretch: census.result() for stretch, census in self._of_stretch.items()}
+
+
+def take_censuses(
+    batches: Iterable[pa.RecordBatch], selection: Selection, starts: Ints
+) -> Iterator[tuple[int, Census]]:
+    """Of the observations from each of these times up to the next."""
+    for chunk in (selection.of(chunk).chunk for chunk in selection.chunks(batches)):
+        stretches = np.searchsorted(starts, chunk.numbers(fields.TIME), side="right") - 1
+        order, (distinct, counts) = (
+            np.argsort(stretches, kind="stable"),
+            np.unique(stretches, return_counts=True),
+        )
+        for stretch, rows in zip(distinct.tolist(), np.split(order, np.cumsum(counts)[:-1]), strict=False):
+            yield (
+                stretch,
+                _with_observations(Census(), selection.of(replace(chunk, rows=chunk.rows.take(rows)))),
+            )
+
+
+def _with_observations(census: Census, selected: Selected) -> Census:
+    if len(selected):
+        _count_items(census, selected)
+        _count_circles(census, selected)
+        _count_terms(census, selected)
+    return census
 
 
 def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
@@ -127,7 +181,8 @@ def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
     used = live & inside & (chunk.lengths(fields.ITEMS) > 0)
     census.totals.rows = int(weights.sum(where=live & inside))
     census.totals.outside = int(weights.sum(where=live & ~inside))
-    census.totals.repaired = int(np.minimum(chunk.numbers(fields.REPAIRS), weights).sum(where=used))
+    repaired = np.minimum(chunk.numbers(fields.REPAIRS), weights)
+    census.totals.repaired = int(repaired.sum(where=used))
     if fields.TIME in chunk:
         census.span = pc.min(chunk[fields.TIME]).as_py(), pc.max(chunk[fields.TIME]).as_py()
     if fields.REASON not in chunk:
@@ -135,6 +190,8 @@ def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
     future = pc.equal(chunk[fields.REASON], "future").fill_null(False).to_numpy() & live
     census.soonest_future = int(chunk.numbers(fields.TIME).min(where=future, initial=-NEVER))
     faulty = live & inside & ~used
+    is_skipped = pc.is_in(chunk[fields.REASON], pa.array(list(SKIPPED))).to_numpy()
+    census.totals.repaired_then_skipped = int(repaired.sum(where=faulty & is_skipped))
     aside = chunk.rows.select(
         [each.name for each in (fields.REASON, fields.VALUE, fields.SOURCE) if each in chunk]
     )
@@ -155,6 +212,9 @@ def _count_rows(census: Census, chunk: Chunk, selection: Selection) -> None:
 def _count_items(census: Census, selected: Selected) -> None:
     chunk, totals = selected.chunk, census.totals
     size, items, sizes = len(chunk.keys), selected.items.astype(np.intp), selected.sizes
+    census.largest, totals.counted_entries = int(sizes.max()), int(selected.count @ sizes)
+    if teams := selected.teams:
+        items, sizes = teams.members.astype(np.intp), np.add.reduceat(teams.sizes, np.cumsum(sizes) - sizes)
     appearances = np.bincount(items, minlength=size).astype(float)
     uncounted = np.all(selected.count == 1)
     columns = {
@@ -173,10 +233,31 @@ def _count_items(census: Census, selected: Selected) -> None:
         np.maximum.at(columns["last_seen"], items, np.repeat(times, sizes))
     table = pa.table({name: chunk.keys[name] for name in chunk.keys.column_names} | columns)
     census.tables = [table if appearances.all() else table.filter(appearances > 0)]
-    census.largest = int(sizes.max())
-    totals.observations, totals.counted_entries = int(selected.count.sum()), int(selected.count @ sizes)
+    totals.observations = int(selected.count.sum())
     totals.pairs = min(int(columns["wins"].sum()), size**2)
-    totals.entries = min(len(items), 2 * size**2) if census.largest == 2 else len(items)
+    are_plain_pairs = census.largest == 2 and not any(
+        each.is_carried and each.tells_apart and each in chunk for each in fields.FIELDS
+    )
+    totals.entries = min(len(items), 2 * size**2) if are_plain_pairs else len(items)
+
+
+def _count_terms(census: Census, selected: Selected) -> None:
+    if fields.PLACES in selected.chunk:
+        lengths, places = selected.chunk.lengths(fields.PLACES), selected.chunk.flat(fields.PLACES)
+        firsts = (np.cumsum(lengths) - 2)[lengths == 2]
+        census.totals.draws = int(selected.count[lengths == 2] @ (places[firsts] == places[firsts + 1]))
+    if teams := selected.teams:
+        starts = np.cumsum(selected.sizes) - selected.sizes
+        is_uneven = np.minimum.reduceat(teams.sizes, starts) < np.maximum.reduceat(teams.sizes, starts)
+        census.totals.of_teams, census.totals.uneven = (
+            int(selected.count.sum()),
+            int(selected.count @ is_uneven),
+        )
+    if fields.LEVELS in selected.chunk:
+        factors = selected.chunk.values(fields.LEVELS).flatten()
+        census.levels = [
+            each.dictionary.take(each.indices.unique()[: MAX_LEVELS + 1]).to_pylist() for each in factors
+        ]
 
 
 def _count_circles(census: Census, selected: Selected) -> None:

@@ -91,6 +91,24 @@ def lists_of(sizes: Ints, values: Any) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.r_[0, np.cumsum(sizes)].astype(np.int32), values)
 
 
+def team_lists(sizes: Ints, team_sizes: Ints, members: Ints) -> dict[str, pa.ListArray]:
+    return {
+        fields.ITEMS.name: lists_of(sizes, members[np.cumsum(team_sizes) - team_sizes]),
+        fields.MEMBERS.name: lists_of(sizes, lists_of(team_sizes, members)),
+    }
+
+
+def _with_text_once(levels: pa.StructArray) -> pa.StructArray:
+    encoded = [factor.dictionary_encode() for factor in levels.flatten()]
+    return pa.StructArray.from_arrays(encoded, [field.name for field in levels.type])
+
+
+def _count_values(column: pa.Array) -> int:
+    if pa.types.is_list(column.type):
+        return _count_values(column.values)
+    return len(column) * max(column.type.num_fields, 1)
+
+
 def _sides(pairs: Any, short_pairs: Any, position: np.dtype[Any]) -> dict[str, pa.ListArray]:
     """Each row's losers and winners, from either of the forms in which `breaking` gives its pairs."""
     counts, halves = lengths(pairs), pc.list_flatten(pairs).to_numpy().view(np.int32)
@@ -131,8 +149,13 @@ class Chunk:
     def lengths(self, field: Field) -> Ints:
         return lengths(self[field])
 
+    def values(self, field: Field) -> pa.Array:
+        """Those of a field of entries or pairs are laid end to end."""
+        column = self[field] if field.per == "observation" else pc.list_flatten(self[field])
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
     def flat(self, field: Field) -> Any:
-        """The lists of a field of entries or pairs, laid end to end."""
+        """The same, for a field of numbers."""
         return pc.list_flatten(self[field]).to_numpy()
 
     def filter(self, kept: Flags) -> "Chunk":
@@ -141,16 +164,26 @@ class Chunk:
     @classmethod
     def of(cls, table: pa.Table, versions: Mapping[str, int] | None) -> "Chunk":
         """Pack observations. `versions` numbers the files, if each row is to remember its own."""
-        sizes = lengths(table["items"])
-        codes, keys = encode(pc.list_flatten(table["items"]))
+        sizes, ids = lengths(table["items"]), pc.list_flatten(table["items"])
+        team_sizes = lengths(ids) if pa.types.is_list(ids.type) else None
+        codes, keys = encode(ids if team_sizes is None else pc.list_flatten(ids))
         vocabulary = {"key": keys if pa.types.is_integer(keys.type) else keys.cast(pa.large_string())}
         columns = dict(zip(table.column_names, table.columns, strict=True))
         if "group" in columns:
             groups, names, values = group_keys(columns.pop("group").combine_chunks())
-            codes, both = encode(pa.array(np.repeat(groups.astype(np.int64), sizes) * len(keys) + codes))
+            groups = np.repeat(groups.astype(np.int64), sizes)
+            groups = groups if team_sizes is None else np.repeat(groups, team_sizes)
+            codes, both = encode(pa.array(groups * len(keys) + codes))
             group, item = np.divmod(both.to_numpy(), max(len(keys), 1))
             vocabulary = {"key": item_keys(names.take(group), keys.take(item)), "group": values.take(group)}
-        columns["items"] = lists_of(sizes, codes.astype(np.min_scalar_type(max(len(vocabulary["key"]), 1))))
+        codes = codes.astype(np.min_scalar_type(max(len(vocabulary["key"]), 1)))
+        columns |= (
+            {"items": lists_of(sizes, codes)} if team_sizes is None else team_lists(sizes, team_sizes, codes)
+        )
+        if "levels" in columns:
+            columns["levels"] = lists_of(
+                sizes, _with_text_once(pc.list_flatten(columns["levels"]).combine_chunks())
+            )
 
         position = np.min_scalar_type(sizes.max(initial=0))
         if "pairs" in columns:
@@ -219,9 +252,7 @@ def pack(
             yield from sealed([refused])
             return  # the job is lost, so the rest is not worth reading
         held.append(table)
-        entries += max(
-            len(batch), *(len(column.values) for column in batch.columns if pa.types.is_list(column.type))
-        )
+        entries += max(map(_count_values, batch.columns))
         if entries >= _ENTRIES:
             yield from sealed(held)
             held, entries = [], 0

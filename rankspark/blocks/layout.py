@@ -9,24 +9,26 @@ gets a thin stripe; columns are cut when a whole vector would not stay in the pr
     winners 5-7    [ block 4   |  block 5  ]
 
 Whole observations are dealt to blocks by a hash of their outcome, so that identical ones meet and merge.
+If they have voters, they are dealt by voter, so that one block holds all that a voter said.
 """
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from rankspark.blocks.chunks import BLOB_BYTES
-from rankspark.blocks.selection import Selected
-from rankspark.fields import LOSERS, WINNERS
+from rankspark.blocks.selection import Selected, Shared
+from rankspark.fields import LOSERS, VOTER_KEY, WINNERS
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.slabs import Slab
 from rankspark.numerics.sweeps import Block, Floats, Ints
+from rankspark.numerics.voters import capped
 
 _WIDEST_BLOCK = 1 << 19
 """So many worths stay in the processor's cache, which halves the time of a product."""
@@ -141,23 +143,32 @@ class PairLayout:
 @dataclass(frozen=True)
 class RankingLayout:
     count: int
+    shared: Shared = field(default_factory=Shared)
+    max_per_voter: int | None = None
 
     def fragments(self, selected: Selected, numbering: Ints) -> Iterator[tuple[int, list[Slab]]]:
         dealt: dict[int, list[Slab]] = {}
         entries: Counter[int] = Counter()
-        for slab in (slab.merged() for slab in selected.slabs(numbering)):
+        is_capped = self.max_per_voter is not None
+        for slab in selected.slabs(numbering, self.shared, with_counts=is_capped):
+            slab = slab if is_capped else slab.merged()  # merging would lose the counts
             if self.count == 1:
                 dealt.setdefault(0, []).append(slab)
                 continue
-            hashes = (slab.fingerprints() >> 33).astype(np.int64)
-            most = math.ceil(_FRAGMENT_ENTRIES / slab.size)
+            hashes = (
+                slab.carried[VOTER_KEY]
+                if VOTER_KEY in slab.carried
+                else (slab.fingerprints() >> 33).astype(np.int64)
+            )
+            most = math.ceil(_FRAGMENT_ENTRIES / slab.width)
             for block, members in _by_block(hashes % self.count, self.count, most):
                 dealt.setdefault(block, []).append(slab[members])
-                entries[block] += len(members) * slab.size
+                entries[block] += len(members) * slab.width
                 if entries[block] >= _FRAGMENT_ENTRIES:
                     yield block, dealt.pop(block)
                     del entries[block]
         yield from dealt.items()
 
     def assemble(self, block: int, fragments: Sequence[list[Slab]]) -> RankingBlock:
-        return RankingBlock.of([slab for fragment in fragments for slab in fragment])
+        slabs = [slab for fragment in fragments for slab in fragment]
+        return RankingBlock.of(capped(slabs, self.max_per_voter) if self.max_per_voter else slabs)

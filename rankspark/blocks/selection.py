@@ -11,13 +11,40 @@ import pyarrow.compute as pc
 
 from rankspark import fields
 from rankspark.blocks.aliases import Aliases
-from rankspark.blocks.chunks import Chunk, unpack
+from rankspark.blocks.chunks import Chunk, lengths, unpack
 from rankspark.fields import Field
-from rankspark.numerics.slabs import Slab, slabs_of
+from rankspark.numerics.slabs import Slab, Teams, slabs_of
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 
 MOST_HALVINGS = 400
 """Any more, and the square of a weight would leave the range of a float."""
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What a task must know of the whole log to number the parameters that all groups share."""
+
+    levels: tuple[pa.Array, ...] = ()
+    """Of each factor, in order."""
+    has_extra_member: bool = False
+
+    def numbered(self, levels: pa.StructArray) -> Ints:
+        """A row for each factor."""
+        rows, start = [], 0
+        for own, known in zip(levels.flatten(), self.levels, strict=True):
+            numbers = pc.add(pc.index_in(own.dictionary, value_set=known), start).fill_null(-1)
+            rows.append(numbers.to_numpy().astype(np.int32)[own.indices.to_numpy()])
+            start += len(known)
+        return np.stack(rows)
+
+
+def _as_numbers(values: pa.Array) -> Any:
+    """A struct has a row for each of its fields."""
+    return (
+        np.stack([each.to_numpy() for each in values.flatten()])
+        if values.type.num_fields
+        else values.to_numpy()
+    )
 
 
 @dataclass(frozen=True)
@@ -67,17 +94,33 @@ class Selected:
         places[np.repeat(self.chunk.lengths(fields.PLACES) > 0, self.sizes)] = self.chunk.flat(fields.PLACES)
         return places
 
-    def carried(self) -> dict[Field, Any]:
-        chunk = self.chunk
-        return {
-            field: chunk.flat(field) if field.per == "entry" else chunk.numbers(field)
-            for field in fields.FIELDS
-            if field.is_carried and field in chunk
-        }
+    @cached_property
+    def teams(self) -> Teams | None:
+        if fields.MEMBERS not in self.chunk:
+            return None
+        teams = self.chunk.values(fields.MEMBERS)
+        return Teams(teams.flatten().to_numpy(), lengths(teams))
 
-    def slabs(self, numbering: Ints) -> Iterator[Slab]:
+    def carried(self, shared: Shared) -> dict[Field, Any]:
+        """As `slabs_of` takes them. A level that `shared` lacks is -1."""
+        chunk = self.chunk
+        carried = {
+            field: _as_numbers(chunk.values(field))
+            for field in fields.FIELDS
+            if field.is_carried and field in chunk and field not in (fields.MEMBERS, fields.LEVELS)
+        }
+        if fields.LEVELS in chunk:
+            carried[fields.LEVELS] = shared.numbered(chunk.values(fields.LEVELS))
+        if shared.has_extra_member and self.teams:
+            sizes = self.teams.sizes[None].astype(np.float64)
+            carried[fields.EFFECTS] = np.r_[carried.get(fields.EFFECTS, sizes[:0]), sizes]
+        return carried
+
+    def slabs(self, numbering: Ints, shared: Shared, *, with_counts: bool = False) -> Iterator[Slab]:
+        carried = self.carried(shared) | ({fields.COUNT: self.count} if with_counts else {})
+        teams = self.teams and self.teams._replace(members=numbering[self.teams.members])
         return slabs_of(
-            numbering[self.items], self.sizes, self.places(), self.count, self.weight, self.carried()
+            numbering[self.items], self.sizes, self.places(), self.count, self.weight, carried, teams
         )
 
 

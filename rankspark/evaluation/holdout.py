@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.errors import AnalysisException
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from rankspark import classic
+from rankspark import classic, plaintext
 from rankspark.blocks.executors import collected, gather
 from rankspark.blocks.selection import Selection
 from rankspark.errors import ConvergenceError, InputError, RanksparkError, SettingsError
@@ -23,18 +23,20 @@ from rankspark.job.failures import explained
 from rankspark.job.fit import Fit
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
+from rankspark.job.pipeline import suited_to
 from rankspark.job.reading import Log
 from rankspark.job.sources import Packing, Source
+from rankspark.job.terms import Terms
 from rankspark.numerics import compiled
 from rankspark.numerics.methods import METHODS
 from rankspark.numerics.sweeps import Floats, Sum
 from rankspark.period import as_datetime
-from rankspark.settings.ranking import EvaluateCommand
+from rankspark.settings.ranking import EvaluateSettings
 
 _TIME_BINS = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     fitted: int
     held_out: int
@@ -48,15 +50,40 @@ class Evaluation:
     """One for each candidate, lowest log-loss first."""
     warnings: list[str]
 
+    def to_pandas(self) -> Any:
+        """The results."""
+        import pandas as pd
 
-def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, journal: Journal) -> Evaluation:
+        return pd.DataFrame(self.results)
+
+    def __repr__(self) -> str:
+        has_half_lives = any(result["half_life"] for result in self.results)
+        shown = [name for name in self.results[0] if name != "half_life" or has_half_lives]
+        which = f"from {self.held_out_from[:10]} on" if self.held_out_from else "at random"
+        return (
+            f"{plaintext.table(shown, self.results)}\n"
+            f"Fitted {self.fitted:,} observations and held out {self.held_out:,} {which}. "
+            f"Equal scores have a log_loss of {self.baseline_log_loss:.4f}.\n"
+            f"Unseen items: {self.unseen_items:,}. "
+            f"Without them, {self.scored:,} held-out observations were scored."
+        )
+
+
+def evaluate(
+    spark: SparkSession,
+    source: Source,
+    settings: EvaluateSettings,
+    journal: Journal,
+    item_table: DataFrame | None = None,
+) -> Evaluation:
     pairs = any(METHODS[name].reads_pairs for name in settings.methods)
     compiled.load_in_background()
-    curation = Curation.read(spark, settings.items, settings.group_by)
+    curation = Curation.read(spark, settings.items if item_table is None else item_table, settings.group_by)
     with ExitStack() as cleanup:
         with journal.stage("read"), explained(settings):
             log = curation.merged(source.read(Packing(journal, cleanup, pairs=pairs), None), journal)
             check_rows(log, settings, journal)
+            settings = suited_to(log, settings)
             to_fit, to_score = _split(log, settings)
             training = Log.of(log.chunks, to_fit)
         fitted, observations = training.census.totals.observations, log.census.totals.observations
@@ -65,15 +92,18 @@ def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, jou
                 f"--holdout {settings.holdout:g} cannot split {observations:,} observations in two."
             )
         items = Items.of(training)
+        terms = Terms.of(training, items, settings)
         truth = _true_scores(spark, settings.truth, items) if settings.truth else None
         candidates = _fit_candidates(training, items, settings, journal)
         with journal.stage("score"):
-            vectors = [np.zeros(len(items)), *(scores for _, scores in candidates)]
+            vectors = [np.zeros(terms.parameters.size), *(scores for _, scores in candidates)]
             work = partial(
                 held_out_totals,
                 selection=to_score,
                 keys=classic.shipped(spark, items.keys, cleanup),
                 candidates=[classic.shipped(spark, vector, cleanup) for vector in vectors],
+                parameters=terms.parameters,
+                shared=terms.shared,
             )
             totals: HeldOut = _summed(log, work)
     if not totals.scored:
@@ -84,7 +114,7 @@ def evaluate(spark: SparkSession, source: Source, settings: EvaluateCommand, jou
         named
         | {"log_loss": float(totals.loss[number] / totals.weight)}
         | {"accuracy": float(totals.right[number] / totals.decided[number])}
-        | ({} if truth is None else against_truth(scores, truth, top_k))
+        | ({} if truth is None else against_truth(scores[: len(items)], truth, top_k))
         for number, (named, scores) in enumerate(candidates, 1)
     ]
     return Evaluation(
@@ -105,7 +135,7 @@ def _summed(log: Log, work: Any) -> Any:
     return total.result()
 
 
-def _split(log: Log, settings: EvaluateCommand) -> tuple[Selection, Selection]:
+def _split(log: Log, settings: EvaluateSettings) -> tuple[Selection, Selection]:
     whole, census = log.selection, log.census
     if settings.split == "random":
         to_fit = replace(whole, held_out=settings.holdout, seed=settings.seed)
@@ -119,7 +149,7 @@ def _split(log: Log, settings: EvaluateCommand) -> tuple[Selection, Selection]:
 
 
 def _fit_candidates(
-    training: Log, items: Items, settings: EvaluateCommand, journal: Journal
+    training: Log, items: Items, settings: EvaluateSettings, journal: Journal
 ) -> list[tuple[dict[str, Any], Floats]]:
     """A candidate that cannot be fitted is left out with a warning, unless that is true of all."""
     candidates: list[tuple[dict[str, Any], Floats]] = []
@@ -136,7 +166,7 @@ def _fit_candidates(
             fit = Fit(training.decayed(half_life, None), items, METHODS[method], settings, cleanup)
             for prior in priors:
                 try:
-                    scores = items.groups.centred(fit.solve(prior, journal).solution.scores)
+                    scores = fit.solve(prior, journal).solution.scores
                 except (InputError, ConvergenceError) as failure:
                     failures.append((f"{name}, prior {prior}", failure))
                 else:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from rankspark.blocks.selection import Selected, Selection
+from rankspark.blocks.selection import Selected, Selection, Shared
 from rankspark.blocks.tasks import numbered
 from rankspark.fields import TIME
-from rankspark.numerics.design import Design
+from rankspark.numerics.parameters import Parameters
 from rankspark.numerics.rankings import RankingBlock
 from rankspark.numerics.slabs import Slab, slabs_of
 from rankspark.numerics.sweeps import Floats, Ints
@@ -33,11 +33,14 @@ class HeldOut:
         )
 
 
-def _among_seen(selected: Selected, numbering: Ints) -> tuple[list[Slab], int]:
+def _among_seen(selected: Selected, numbering: Ints, shared: Shared) -> tuple[list[Slab], int]:
     """The observations without their unseen items, and how many still say something.
 
-    Under Plackett-Luce, taking items out does not change the law of the others' order.
+    Under Plackett-Luce, taking items out does not change the law of the others' order. A team cannot do
+    without a member, so there an unseen one counts as a newcomer, as does an unseen level.
     """
+    if selected.teams:
+        return list(selected.slabs(numbering, shared)), int(selected.count.sum())
     items, sizes, places = numbering[selected.items], selected.sizes, selected.places()
     places = np.arange(len(items), dtype=float) if places is None else places
     seen, owners = items >= 0, np.repeat(np.arange(len(sizes)), sizes)
@@ -47,19 +50,19 @@ def _among_seen(selected: Selected, numbering: Ints) -> tuple[list[Slab], int]:
     usable = (left >= 2) & (is_ordered | (sizes == 2))
     kept = seen & usable[owners]
     carried = {
-        field: values[kept if field.per == "entry" else usable]
-        for field, values in selected.carried().items()
+        field: values[..., kept if field.per == "entry" else usable]
+        for field, values in selected.carried(shared).items()
     }
     count, weight = selected.count[usable], selected.weight[usable]
     return list(slabs_of(items[kept], left[usable], places[kept], count, weight, carried)), int(count.sum())
 
 
-def _accuracy(slab: Slab, scores: Floats) -> tuple[float, float]:
+def _accuracy(slab: Slab, strengths: Floats) -> tuple[float, float]:
     """The weight of the decided pairs that the scores get right, and of all of them. Equal scores get half.
 
     An observation's pairs together weigh as much as under `full` breaking. Past 129 items, they are sampled.
     """
-    values, tiers = scores.round(6)[slab.items], slab.tier_bounds()[0]
+    values, tiers = strengths.round(6), slab.tier_bounds()[0]
     shifts = np.unique(np.linspace(1, slab.size - 1, _MOST_SHIFTS).round().astype(int))
     right = decided = 0.0
     for shift in shifts:
@@ -76,17 +79,19 @@ def held_out_totals(
     selection: Selection,
     keys: Callable[[], pa.Array],
     candidates: Sequence[Callable[[], Floats]],
+    parameters: Parameters,
+    shared: Shared,
 ) -> Iterator[HeldOut]:
     for chunk in selection.chunks(batches):
         selected = selection.of(chunk)
         if not len(selected):
             continue
-        slabs, scored = _among_seen(selected, numbered(chunk.keys["key"], keys()))
+        slabs, scored = _among_seen(selected, numbered(chunk.keys["key"], keys()), shared)
         sums = np.zeros((len(candidates), 3))
         for number, scores in enumerate(candidate() for candidate in candidates):
-            for at, _ in Design().stages(RankingBlock(slice(0, len(scores)), slabs), scores):
+            for at, _ in parameters.design.stages(RankingBlock(slice(0, parameters.items), slabs), scores):
                 # slabs_of splits a draw into half a win each, so a draw is half right whatever the scores.
-                sums[number] += -at.log_likelihoods() @ at.slab.weight, *_accuracy(at.slab, scores)
+                sums[number] += -at.log_likelihoods() @ at.slab.weight, *_accuracy(at.slab, np.log(at.worths))
         yield HeldOut(scored, sum(slab.weight.sum() for slab in slabs), *sums.T)
 
 

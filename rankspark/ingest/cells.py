@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 PADDING = " \t\r\n\u00a0\u3000\ufeff"
 UNDECODABLE = "\ufffd"
 UNRANKED = float("inf")
+YES, NO = ("1", "1.0", "1,0", "true", "t", "yes", "y"), ("0", "0.0", "0,0", "false", "f", "no", "n")
 
 _DIGITS = r"^\d{1,20}$"
 _THOUSANDS_GAP = r"(?<=\d)[ \u00a0\u202f'](?=\d{3}(?!\d))"
@@ -86,7 +87,26 @@ def place(cell: Cell, decimal: Column) -> Column:
     return F.coalesce(digits.cast("double"), number(cell, decimal))
 
 
+def truth(written: Column) -> Column:
+    return F.when(is_one_of(written, YES), True).when(is_one_of(written, NO), False)
+
+
 def choice_place(written: Column) -> Column:
     """First place for a yes; unranked for a no."""
-    yes, no = ("1", "1.0", "1,0", "true", "t", "yes", "y"), ("0", "0.0", "0,0", "false", "f", "no", "n")
-    return F.when(is_one_of(written, yes), 0.0).when(is_one_of(written, no), UNRANKED)
+    return F.when(is_one_of(written, YES), 0.0).when(is_one_of(written, NO), UNRANKED)
+
+
+def written_list(written: Column) -> Column:
+    """A list that was saved as text, as pandas does to CSV."""
+    return F.when(written.startswith("["), F.from_json(written, "array<string>"))
+
+
+def as_list(cell: Cell) -> Cell:
+    """An array as it is; anything else as the list that it spells."""
+    if isinstance(cell.kind, T.ArrayType):
+        return cell
+    return Cell(written_list(text(cell)), T.ArrayType(T.StringType()))
+
+
+def element(kind: T.DataType) -> T.DataType:
+    return element(kind.elementType) if isinstance(kind, T.ArrayType) else kind

@@ -2,15 +2,30 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from rankspark.errors import InputError
+from rankspark.errors import InputError, SettingsError
 from rankspark.fields import optional_fields
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import SHAPES, LogSettings
 
 _NUMBERS = ("place", "points", "left_points", "right_points", "item_columns", "count", "weight")
 _USUAL_NAMES = {"left": ("left", "model_a"), "right": ("right", "model_b"), "outcome": ("winner", "outcome")}
+_SIDES = ("winner", "loser", "left", "right")
+"""These may name several columns, one for each member of a team."""
+_FIXTURE_SHAPES = (
+    ("left", "right"),
+    ("winner", "loser"),
+    ("event", "item"),
+    ("offered",),
+    ("ranking",),
+    ("place_columns",),
+)
+POSITION = "position"
+"""Of an item in an offer, from 1, unless a column has this name."""
+_WORDS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`((?:[^`]|``)+)`|(\w++)(?!\s*\()""")
+"""In SQL: a string, a quoted name, or a word that is no function."""
 _NUMBERED_PLACE = re.compile(r"rank_?(\d+)")
 
 
@@ -25,6 +40,12 @@ class Roles:
 
     shape: tuple[str, ...]
     columns: dict[str, list[str]]
+    mentioned: tuple[str, ...] = ()
+    """The columns that the effects' expressions name."""
+
+    @property
+    def is_pairs(self) -> bool:
+        return self.shape[0] in _SIDES
 
     @property
     def is_long(self) -> bool:
@@ -40,10 +61,10 @@ class Roles:
 
     @property
     def numeric(self) -> list[str]:
-        return [name for role in _NUMBERS for name in self.columns.get(role, [])]
+        return [*self.mentioned, *(name for role in _NUMBERS for name in self.columns.get(role, []))]
 
 
-def _find(wanted: str, present: Sequence[str]) -> str | None:
+def find_column(wanted: str, present: Sequence[str]) -> str | None:
     matches = [name for name in present if name == wanted]
     matches = matches or [name for name in present if plain(name) == plain(wanted)]
     if len(matches) > 1:
@@ -59,20 +80,88 @@ def _usual(role: str, present: Sequence[str]) -> list[str]:
         if len({number for number, _ in numbered}) < len(numbered):
             raise InputError("Two columns stand for the same place. Name them in order with --place-columns.")
         return [name for _, name in sorted(numbered)] if len(numbered) > 1 else []
-    found = (_find(name, present) for name in _USUAL_NAMES.get(role, (role,)))
+    found = (find_column(name, present) for name in _USUAL_NAMES.get(role, (role,)))
     return [name for name in found if name][:1]
 
 
-def find_roles(present: Sequence[str], settings: LogSettings) -> Roles:
-    listing = "The columns are: " + ", ".join(repr(name[:60]) for name in present[:40]) + "."
-    named: dict[str, list[str]] = {}
-    for role in (*sorted(settings.shape_settings), *optional_fields()):
-        value = getattr(settings, role)
-        for wanted in [value] if isinstance(value, str) else value or ():
-            if (name := _find(wanted, present)) is None:
-                raise InputError(f"There is no column {wanted!r} for {flag(role)}. {listing}")
-            named.setdefault(role, []).append(name)
+def factor_role(name: str) -> str:
+    return f"factor {name}"
 
+
+def mentioned_in(expression: str, present: Sequence[str]) -> list[str]:
+    if whole := find_column(expression, present):
+        return [whole]
+    words = {(quoted.replace("``", "`") or bare).lower() for quoted, bare in _WORDS.findall(expression)}
+    return [name for name in present if name.lower() in words]
+
+
+def _listing(present: Sequence[str]) -> str:
+    return "The columns are: " + ", ".join(repr(name[:60]) for name in present[:40]) + "."
+
+
+def _required(role: str, wanted: str, present: Sequence[str]) -> list[str]:
+    """The column of this name or, where a role takes several, those that commas part."""
+    if name := find_column(wanted, present):
+        return [name]
+    if "," in wanted and role in (*_SIDES, "factor"):
+        return [name for part in wanted.split(",") for name in _required(role, part.strip(), present)]
+    raise InputError(f"There is no column {wanted!r} for {flag(role)}. {_listing(present)}")
+
+
+def find_roles(present: Sequence[str], settings: LogSettings) -> Roles:
+    return _with_terms(_shape_roles(present, settings), present, settings)
+
+
+def fixture_roles(present: Sequence[str], settings: LogSettings) -> Roles:
+    """Of contests that have no result yet: the columns that the log had, or else the usual ones."""
+
+    def found(role: str) -> list[str]:
+        with suppress(InputError):
+            if named := _named(role, present, settings):
+                return named
+        return _usual(role, present)
+
+    by_flags = sorted(_FIXTURE_SHAPES, key=lambda shape: not settings.shape_settings & set(shape))
+    for shape in by_flags:
+        if all((columns := {role: found(role) for role in shape}).values()):
+            shared = ("group_by", "team") if "event" in shape else ("group_by",)
+            columns |= {role: named for role in shared if (named := _named(role, present, settings))}
+            return _with_terms(Roles(shape, columns), present, settings)
+    raise InputError(
+        f"The columns do not say who meets whom. {_listing(present)}\n"
+        "Fixtures need the log's columns without the result; or left and right; or event and item."
+    )
+
+
+def _named(role: str, present: Sequence[str], settings: LogSettings) -> list[str]:
+    value = getattr(settings, role)
+    return [
+        name
+        for wanted in ([value] if isinstance(value, str) else value or ())
+        for name in _required(role, wanted, present)
+    ]
+
+
+def _with_terms(roles: Roles, present: Sequence[str], settings: LogSettings) -> Roles:
+    if settings.team and not roles.is_long:
+        raise SettingsError(
+            "--team joins the rows of a long log. In pairs, give a side several columns, as in "
+            "--winner first,second; or split ids with --member-separator."
+        )
+    if "offered" in roles.shape and not find_column(POSITION, present):
+        present = [*present, POSITION]
+    factors = {
+        factor_role(name): _required("factor", wanted, present) for name, wanted in settings.factor.items()
+    }
+    mentioned = (
+        name for expression in settings.effect.values() for name in mentioned_in(expression, present)
+    )
+    return replace(roles, columns=roles.columns | factors, mentioned=tuple(dict.fromkeys(mentioned)))
+
+
+def _shape_roles(present: Sequence[str], settings: LogSettings) -> Roles:
+    asked = (*sorted(settings.shape_settings), *optional_fields(), "team")
+    named = {role: columns for role in asked if (columns := _named(role, present, settings))}
     shapes = [shape for shape in SHAPES if settings.shape_settings <= set(shape)]
     free = [
         name for name in present if not any(name in named.get(role, ()) for role in settings.shape_settings)
@@ -91,4 +180,6 @@ def find_roles(present: Sequence[str], settings: LogSettings) -> Roles:
         )
         raise InputError(f"The columns fit more than one shape. Choose one: {choices}.")
     choices = "\n".join("  " + " ".join(map(flag, shape)) for shape in shapes)
-    raise InputError(f"The columns do not say who beat whom. {listing}\nName them with one of:\n{choices}")
+    raise InputError(
+        f"The columns do not say who beat whom. {_listing(present)}\nName them with one of:\n{choices}"
+    )

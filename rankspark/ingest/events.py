@@ -22,7 +22,10 @@ def _number_within(*keys: str) -> Column:
 
 
 def _add_keys(rows: Rows) -> None:
-    """A row that is set `aside` passes through under a key of its own. One with a `fault` spoils its event."""
+    """A row that is set `aside` passes through under a key of its own.
+
+    One with a `fault` spoils its event.
+    """
     keys, names = [cells.key(cell) for cell in rows.cells("event")], rows.roles.columns["event"]
     texts = F.concat_ws(" ", *(key.cast("string") for key in keys), F.col("item").cast("string"))
     has_no_key = reduce(or_, (key.isNull() for key in keys))
@@ -32,7 +35,9 @@ def _add_keys(rows: Rows) -> None:
         rows.check((F.col("team") == "", "missing_team", None))
     rows.add(
         event=F.struct(*(key.alias(name) for key, name in zip(keys, names, strict=True))),
-        aside=F.when(F.col("reason").isNotNull(), F.struct("reason", "value", "source", rows.record().alias("record"))),
+        aside=F.when(
+            F.col("reason").isNotNull(), F.struct("reason", "value", "source", rows.record().alias("record"))
+        ),
     )
     if rows.settings.exact_flags:  # the rest would be fitted with half of its values, or a team short
         spoils = F.col("reason").isin(*REJECTED) & ~has_no_key
@@ -47,7 +52,9 @@ def _teams(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     if fields.EFFECTS in optional:
         values = [F.col(f"effects.v{number}") for number in range(len(rows.settings.effect))]
         # Rounding in a mean must not make equal values differ between teams of different sizes.
-        means = (F.when(F.min(value) == F.max(value), F.min(value)).otherwise(F.avg(value)) for value in values)
+        means = (
+            F.when(F.min(value) == F.max(value), F.min(value)).otherwise(F.avg(value)) for value in values
+        )
         pooled["effects"] = F.struct(*(mean.alias(f"v{number}") for number, mean in enumerate(means)))
     agreed = [field.name for field in optional if field.name not in pooled]
     return frame.groupBy(*_KEYS, "team", "reason", "place", *agreed).agg(
@@ -67,7 +74,9 @@ def gather_events(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     # An oversized event is cut short here, so that it is refused instead of being gathered in memory.
     is_kept = F.col("reason").isNull() & (_number_within(*_KEYS) <= MAX_OBSERVATION_ITEMS + 1)
     entry = F.struct("place", "item", *of_entries, *(["team"] if has_teams else []))
-    entries = (_teams(rows, optional) if has_teams else rows.frame).withColumn("entry", F.when(is_kept, entry))
+    entries = (_teams(rows, optional) if has_teams else rows.frame).withColumn(
+        "entry", F.when(is_kept, entry)
+    )
     events = entries.groupBy(*_KEYS).agg(
         F.sort_array(F.collect_list("entry")).alias("entries"),
         F.sum("rows").alias("rows"),
@@ -87,6 +96,8 @@ def gather_events(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     )
     checks: list[Check] = [(F.col("disagrees"), "event_disagrees", F.col("name"))]
     if has_teams:
-        checks.append((F.expr("size(array_distinct(entries.team)) < size(entries)"), "team_disagrees", F.col("name")))
+        checks.append(
+            (F.expr("size(array_distinct(entries.team)) < size(entries)"), "team_disagrees", F.col("name"))
+        )
     checks += [(F.col(name) == 0, "zero_weight", None) for name in shared if name in ("count", "weight")]
     return set_aside(frame, *checks)

@@ -74,7 +74,9 @@ def _evaluated(
     settings: LogSettings,
 ) -> DataFrame:
     names = table.columns
-    decimal = F.coalesce(F.lit(settings.decimal), F.col(DECIMAL) if DECIMAL in names else F.lit(None)).cast("string")
+    decimal = F.coalesce(F.lit(settings.decimal), F.col(DECIMAL) if DECIMAL in names else F.lit(None)).cast(
+        "string"
+    )
     read = {
         own: spelt[own].read(_cell(table, own), decimal, two_values_as)
         for own in mentioned_in(expression, names)
@@ -89,7 +91,9 @@ def _evaluated(
     whole = find_column(expression, names)
     # Inside another expression, one that would add rows, such as explode, is refused.
     value = F.when(~F.col(_UNREADABLE), quoted(whole) if whole else F.expr(expression))
-    valued = typed.select(*(F.col(raw[own]).alias(own) if own in raw else quoted(own) for own in names), value.alias(_VALUE))
+    valued = typed.select(
+        *(F.col(raw[own]).alias(own) if own in raw else quoted(own) for own in names), value.alias(_VALUE)
+    )
     return valued.withColumn(_VALUE, _as_numbers(_cell(valued, _VALUE), name, decimal)).toDF(*names, name)
 
 
@@ -97,7 +101,9 @@ def _as_numbers(cell: Cell, name: str, decimal: Column) -> Column:
     inner = cell.kind.elementType if isinstance(cell.kind, T.ArrayType) else cell.kind
     if not isinstance(inner, T.NumericType | T.BooleanType | T.NullType):
         advice = " For categories, use --factor." if isinstance(inner, T.StringType) else ""
-        raise SettingsError(f"{name} should be a number, or true and false, but is {cell.kind.simpleString()}.{advice}")
+        raise SettingsError(
+            f"{name} should be a number, or true and false, but is {cell.kind.simpleString()}.{advice}"
+        )
 
     def number(value: Column) -> Column:
         return cells.number(Cell(value, T.DoubleType()), decimal)

@@ -1,7 +1,6 @@
-"""Read the fields that the user asks for by a setting.
+"""Read the fields that a setting asks for, and that a whole observation shares.
 
-A reader adds a column with its field's name, and sets aside the rows that it cannot read. For a field of
-entries, that column is the row's own value in a long log, or else an array in the order of `Rows.listed`.
+A reader adds a column with its field's name, and sets aside the rows that it cannot read.
 """
 
 from collections.abc import Callable
@@ -50,11 +49,20 @@ def _group(rows: Rows, field: Field, now: int) -> None:
         rows.check((text.contains(cells.UNDECODABLE), "undecodable", text))
 
 
+def _voter(rows: Rows, field: Field, now: int) -> None:
+    rows.add(voter=cells.text(rows.cell("voter")))
+    voter = F.col("voter")
+    rows.check(
+        (voter == "", "missing_voter", None), (voter.contains(cells.UNDECODABLE), "undecodable", voter)
+    )
+
+
 READERS: dict[Field, Callable[[Rows, Field, int], None]] = {
     fields.COUNT: _amount,
     fields.WEIGHT: _amount,
     fields.TIME: _time,
     fields.GROUP: _group,
+    fields.VOTER: _voter,
 }
 
 
@@ -63,6 +71,4 @@ def read_optional(rows: Rows, now: int) -> list[Field]:
     asked = [field for setting, field in fields.optional_fields().items() if setting in rows.roles.columns]
     for field in asked:
         READERS[field](rows, field, now)
-        if field.per == "entry" and not rows.roles.is_long:
-            rows.put_in_finishing_order(field.name)
     return asked

@@ -1,6 +1,6 @@
 """A log's rows under internal column names, each carrying the first reason found not to use it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -52,11 +52,15 @@ class Rows:
     is_strict: bool = False
     listed: Column | None = None
     """The ids of a row that is a whole observation, in the order in which it lists them."""
+    origins: Column | None = None
+    """Where each of its `items` is in that list, from zero. It may read a column `listed`."""
+    is_turned: Column = field(default_factory=lambda: F.lit(False))
+    """Whether a pair's second side won."""
 
     @classmethod
     def of(cls, table: DataFrame, roles: Roles, settings: LogSettings) -> "Rows":
         names = table.columns
-        kinds = {field.name: field.dataType for field in table.schema}
+        kinds = {column.name: column.dataType for column in table.schema}
         numbered = table.toDF(*(f"t{position}" for position in range(len(names))))
 
         def column(name: str) -> Column:
@@ -77,8 +81,11 @@ class Rows:
     def _cell(self, name: str) -> Cell:
         return Cell(F.col(f"c{self.roles.used.index(name)}"), self.kinds[name])
 
+    def any_cells(self, role: str) -> list[Cell]:
+        return [self._cell(name) for name in self.roles.columns.get(role, [])]
+
     def any_cell(self, role: str) -> Cell:
-        return self._cell(self.roles.columns[role][0])
+        return self.any_cells(role)[0]
 
     def cells(self, role: str) -> list[Cell]:
         """The cells of a setting whose columns must hold single values."""
@@ -86,7 +93,7 @@ class Rows:
             if not isinstance(self.kinds[name], T.AtomicType | T.NullType):
                 kind = self.kinds[name].simpleString()
                 raise InputError(f"{flag(role)} needs single values, but column {name!r} holds {kind}.")
-        return [self._cell(name) for name in self.roles.columns.get(role, [])]
+        return self.any_cells(role)
 
     def cell(self, role: str) -> Cell:
         return self.cells(role)[0]
@@ -97,14 +104,6 @@ class Rows:
     def add_strict_order(self, items: Column) -> None:
         self.add(items=items, places=F.expr("cast(NULL AS array<double>)"))
         self.is_strict = True
-
-    def put_in_finishing_order(self, name: str) -> None:
-        """Reorder an array that follows `listed` to follow `items`."""
-        assert self.listed is not None
-        self.add(listed=self.listed)
-        self.add(
-            **{name: F.expr(f"transform(items, item -> get({name}, int(array_position(listed, item)) - 1))")}
-        )
 
     def check(self, *checks: Check) -> None:
         self.frame = set_aside(self.frame, *checks)

@@ -18,10 +18,6 @@ from rankspark.ingest.rows import Check, Rows
 _TIES = ("tie", "tied", "draw", "drawn", "tie (bothbad)", "both_bad")
 
 
-def _element(kind: T.DataType) -> T.DataType:
-    return _element(kind.elementType) if isinstance(kind, T.ArrayType) else kind
-
-
 def _as_integer(cell: Cell) -> Column:
     return cell.value.cast("long")
 
@@ -45,19 +41,23 @@ def _present(rows: Rows, ids: Column) -> Column:
     return F.filter(ids, lambda item: item.isNull() | ~rows.is_absent(item.cast("string")))
 
 
+def _present_origins(rows: Rows) -> Column:
+    """Where `listed` has an item."""
+
+    def origin(item: Column, position: Column) -> Column:
+        return F.when(item.isNotNull() & ~rows.is_absent(item.cast("string")), position)
+
+    return F.array_compact(F.transform("listed", origin))
+
+
 def _ids(listed: Column, kind: T.DataType, read: Callable[[Cell], Column]) -> Column:
     if read is _as_integer:
         return listed.cast("array<long>")
     return F.transform(listed, lambda item: read(Cell(item, kind)))
 
 
-def _written_list(written: Column) -> Column:
-    """A list that was saved as text, as pandas does to CSV."""
-    return F.when(written.startswith("["), F.from_json(written, "array<string>"))
-
-
 def _as_tier(written: Column) -> Column:
-    return F.coalesce(_written_list(written), F.array(written))
+    return F.coalesce(cells.written_list(written), F.array(written))
 
 
 def _has_gap(ids: str) -> Check:
@@ -65,8 +65,11 @@ def _has_gap(ids: str) -> Check:
 
 
 def _ranking(rows: Rows) -> None:
-    cell = rows.any_cell("ranking")
-    kind = _element(cell.kind)
+    read_list(rows, rows.any_cell("ranking"))
+
+
+def read_list(rows: Rows, cell: Cell) -> None:
+    kind = cells.element(cell.kind)
     read = _id_reader(kind)
     if isinstance(cell.kind, T.ArrayType) and not isinstance(cell.kind.elementType, T.ArrayType):
         rows.listed = _ids(cell.value, kind, read)
@@ -77,25 +80,24 @@ def _ranking(rows: Rows) -> None:
             kind, read, written = T.StringType(), _as_text, cells.text(cell)
             is_chain = ~written.rlike(r"^(\[[^>]*)?$")  # not empty, and not a list that failed to parse
             tiers = F.coalesce(
-                F.transform(_written_list(written), _as_tier),
+                F.transform(cells.written_list(written), _as_tier),
                 F.when(is_chain, F.transform(F.split(written, ">"), lambda tier: F.split(tier, "="))),
             )
         rows.listed = _ids(F.flatten(tiers), kind, read)
         rows.add(tiers=F.transform(tiers, lambda tier: _present(rows, _ids(tier, kind, read))))
         places = "flatten(transform(tiers, (tier, i) -> array_repeat(cast(i AS double), size(tier))))"
         rows.add(items=F.flatten("tiers"), places=F.expr(places))
+    rows.origins = _present_origins(rows)
     rows.check((F.col("items").isNull(), "not_a_list", None), _has_gap("items"))
 
 
 def _offers(rows: Rows) -> None:
-    offered, chosen = rows.any_cell("offered"), rows.any_cell("chosen")
-    if not isinstance(offered.kind, T.ArrayType):
-        offered = Cell(_written_list(cells.text(offered)), T.ArrayType(T.StringType()))
-    kinds = _element(offered.kind), _element(chosen.kind)
+    offered, chosen = cells.as_list(rows.any_cell("offered")), rows.any_cell("chosen")
+    kinds = cells.element(offered.kind), cells.element(chosen.kind)
     read = _id_reader(*kinds)
     picks = chosen.value if isinstance(chosen.kind, T.ArrayType) else F.array(chosen.value)
     if isinstance(chosen.kind, T.StringType):
-        picks = F.coalesce(_written_list(cells.text(chosen)), picks)
+        picks = F.coalesce(cells.written_list(cells.text(chosen)), picks)
     rows.listed = _ids(offered.value, kinds[0], read)
     rows.add(offers=_present(rows, rows.listed), picks=_present(rows, _ids(picks, kinds[1], read)))
     rows.add(picks=F.expr("array_distinct(array_compact(coalesce(picks, array())))"))
@@ -110,6 +112,10 @@ def _offers(rows: Rows) -> None:
         F.array_repeat(F.lit(0.0), F.size("picks")), F.array_repeat(F.lit(UNRANKED), F.size("passed"))
     )
     rows.add(items=F.concat("picks", "passed"), places=places)
+    rows.origins = F.concat(
+        F.expr("transform(picks, item -> cast(array_position(listed, item) AS int) - 1)"),
+        F.filter(_present_origins(rows), lambda at: ~F.array_contains("picks", F.get("listed", at))),
+    )
 
 
 def _read_place(rows: Rows, cell: Cell, role: str) -> tuple[Column, Check]:
@@ -139,7 +145,7 @@ def _long(rows: Rows) -> None:
 def _place_columns(rows: Rows) -> None:
     places = rows.cells("place_columns")
     read = _id_reader(*(cell.kind for cell in places if not isinstance(cell.kind, T.NullType)))
-    rows.listed = F.array(*map(read, places))
+    rows.listed, rows.origins = F.array(*map(read, places)), _present_origins(rows)
     rows.add_strict_order(_present(rows, F.array_compact(rows.listed)))
 
 
@@ -159,6 +165,29 @@ def _item_columns(rows: Rows) -> None:
     unreadable = first.isNotNull() & first["place"].isNull()
     rows.check((unreadable, cells.number_fault(first["written"], "bad_place"), first["written"]))
     rows.add(items=F.col("entries.item"), places=F.col("entries.place"))
+    rows.origins = F.expr("transform(items, item -> cast(array_position(listed, item) AS int) - 1)")
+
+
+def _has_teams(rows: Rows) -> bool:
+    """Whether a side of a pair has an array, or several columns."""
+    given = [cell for role in rows.roles.shape[:2] for cell in rows.any_cells(role)]
+    return len(given) > 2 or any(isinstance(cell.kind, T.ArrayType) for cell in given)
+
+
+def sides(rows: Rows) -> list[Column]:
+    """Each side's id or, if either is a team, its list of ids."""
+    both = [rows.any_cells(role) for role in rows.roles.shape[:2]]
+    kinds = (getattr(cell.kind, "elementType", cell.kind) for side in both for cell in side)
+    read = _id_reader(*kinds)
+    if not _has_teams(rows):
+        return [read(cell) for [cell] in both]
+
+    def members(cell: Cell) -> Column:
+        if isinstance(cell.kind, T.ArrayType):
+            return _ids(cell.value, cell.kind.elementType, read)
+        return F.array(read(cell))
+
+    return [F.array_compact(F.concat(*map(members, side))) for side in both]
 
 
 def _lead_by_outcome(rows: Rows) -> None:
@@ -170,9 +199,15 @@ def _lead_by_outcome(rows: Rows) -> None:
         won, lost, drew = (cells.is_one_of(outcome, labels) for labels in (left, right, ties))
         return F.when(won, 1).when(lost, -1).when(drew, 0)
 
+    def names(side: str) -> Column:
+        """Any member stands for its team."""
+        if _has_teams(rows):
+            return F.array_contains(F.col(side).cast("array<string>"), outcome)
+        return F.col(side).cast("string") == outcome
+
     rows.add(
         mapped=lead(settings.left_wins, settings.right_wins, settings.ties),
-        named=F.expr("CASE outcome WHEN cast(one AS string) THEN 1 WHEN cast(other AS string) THEN -1 END"),
+        named=F.when(names("one"), 1).when(names("other"), -1),
         usual=lead(("left", "model_a", *columns["left"]), ("right", "model_b", *columns["right"]), _TIES),
     )
     rows.add(lead=F.coalesce("mapped", "named", "usual"))
@@ -194,10 +229,9 @@ def _lead_by_points(rows: Rows) -> None:
 
 
 def _pairs(rows: Rows) -> None:
-    one, other = (rows.cell(role) for role in rows.roles.shape[:2])
-    read = _id_reader(one.kind, other.kind)
-    rows.add(one=read(one), other=read(other))
-    rows.listed = F.array("one", "other")
+    one, other = sides(rows)
+    rows.add(one=one, other=other)
+    rows.listed, rows.origins = F.array("one", "other"), F.expr("array(0, 1)")
     rows.check(
         (
             rows.is_absent(F.col("one").cast("string")) | rows.is_absent(F.col("other").cast("string")),
@@ -211,6 +245,7 @@ def _pairs(rows: Rows) -> None:
         rows.add_strict_order(rows.listed)
         return
     (_lead_by_outcome if "outcome" in rows.roles.shape else _lead_by_points)(rows)
+    rows.is_turned, rows.origins = F.col("lead") < 0, F.expr("if(lead < 0, array(1, 0), array(0, 1))")
     rows.add(
         items=F.expr("if(lead < 0, array(other, one), array(one, other))"),
         places=F.expr("if(lead = 0, array(0D, 0D), NULL)"),

@@ -38,7 +38,11 @@ class Spelling:
             truth = cells.truth(cells.trimmed(written))
             if kind == "truth":
                 return truth
-            return truth.cast("double") if self.kind == "truth" else cells.number(Cell(written, T.StringType()), decimal)
+            return (
+                truth.cast("double")
+                if self.kind == "truth"
+                else cells.number(Cell(written, T.StringType()), decimal)
+            )
 
         def is_unreadable(written: Column) -> Column:
             return value(written).isNull() & ~_is_gap(written)
@@ -75,7 +79,9 @@ def spellings(table: DataFrame, columns: Mapping[str, Cell]) -> dict[str, Spelli
     found: dict[str, Spelling | None] = {}
     while pending:
         filled = [F.when(~_is_gap(written), written) for written in pending.values()]
-        rows = table.where(reduce(or_, (each.isNotNull() for each in filled))).select(filled).take(_SAMPLED_ROWS)
+        rows = (
+            table.where(reduce(or_, (each.isNotNull() for each in filled))).select(filled).take(_SAMPLED_ROWS)
+        )
         for position, name in enumerate(list(pending)):
             if sample := [row[position] for row in rows if row[position] is not None]:
                 found[name] = _spelling(sample)

@@ -23,7 +23,9 @@ def with_members_split(frame: DataFrame, separator: str) -> DataFrame:
         return F.filter(F.transform(pieces, cells.trimmed), lambda piece: piece != "")
 
     if holds_teams(frame):
-        return frame.withColumn("items", F.transform("items", lambda team: F.flatten(F.transform(team, members))))
+        return frame.withColumn(
+            "items", F.transform("items", lambda team: F.flatten(F.transform(team, members)))
+        )
     return frame.withColumn("items", F.transform("items", members))
 
 
@@ -36,7 +38,9 @@ def with_teams_checked(frame: DataFrame, settings: LogSettings) -> DataFrame:
         def present(team: Column) -> Column:
             return F.filter(team, lambda item: ~cells.is_one_of(item.cast("string"), settings.absent))
 
-        frame = set_aside(frame.withColumn("items", F.transform("items", present)), (has_empty_team, "absent", None))
+        frame = set_aside(
+            frame.withColumn("items", F.transform("items", present)), (has_empty_team, "absent", None)
+        )
     frame = frame.withColumn("teams", F.expr("transform(items, team -> sort_array(array_distinct(team)))"))
     repeats = F.expr("if(teams IS NULL, 0, size(flatten(items)) - size(flatten(teams)))")
     frame = frame.withColumn("repairs", F.col("repairs") + repeats).withColumn("items", F.col("teams"))

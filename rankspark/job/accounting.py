@@ -7,7 +7,7 @@ from rankspark.blocks.census import Census
 from rankspark.errors import InputError
 from rankspark.job.journal import Journal
 from rankspark.job.reading import Log
-from rankspark.limits import MAX_ITEMS
+from rankspark.limits import MAX_ITEMS, MAX_LEVELS
 from rankspark.reasons import REFUSED, REJECTED, SKIPPED
 from rankspark.settings.ranking import LogSettings
 from rankspark.storage import local_path, path_of
@@ -28,6 +28,13 @@ def check_rows(log: Log, settings: LogSettings, journal: Journal) -> None:
     if census.tables and len(census.items) > MAX_ITEMS:
         raise InputError(
             f"The log has more than {MAX_ITEMS:,} items, which is the limit. Split it with --where."
+        )
+    if sum(map(len, census.levels)) > MAX_LEVELS:
+        _, widest = max(zip(map(len, census.levels), settings.factor, strict=True))
+        raise InputError(
+            f"The factors have more than {MAX_LEVELS:,} levels, which is the limit; --factor {widest} "
+            "has most. "
+            "If its values are amounts, use --effect."
         )
 
     faults, skips = by_reason(census, REJECTED), by_reason(census, SKIPPED)

@@ -4,6 +4,7 @@ A trouble that touches the top K is a warning, which names items there and one s
 Any other is a note.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,9 @@ from rankspark.blocks.selection import MOST_HALVINGS
 from rankspark.job.fit import Fit, Fitted
 from rankspark.job.items import folded
 from rankspark.job.journal import Journal
+from rankspark.job.voters import tell_of_voters
 from rankspark.numerics.graph import Partition, components
+from rankspark.numerics.identification import inseparables
 from rankspark.numerics.learning import Belief
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 from rankspark.settings.ranking import RankSettings
@@ -38,7 +41,7 @@ def _counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
-def _learned(belief: Belief) -> str:
+def _learned(belief: Belief, factors: Sequence[str]) -> str:
     centre = "the average"
     if belief.lean:
         centre = f"its own opponents' (a lean of {belief.lean:g}, where 0 would be the average)"
@@ -47,10 +50,14 @@ def _learned(belief: Belief) -> str:
         " Opponents are so evenly matched that the log is taken for a ladder. If all items are alike, "
         "the gaps between distant ones are noise, as --intervals would show."
     )
+    levels = "".join(
+        f" A level of {name} is typically within {spread:g} of the average."
+        for name, spread in zip(factors, belief.factor_spreads, strict=True)
+    )
     return (
         f"Learned the prior: an item's score is typically within {belief.spread:g} of {centre}. "
         f"So each is drawn that way about as much as by {games} even games."
-        f"{ladder if belief.lean == 1 else ''}"
+        f"{ladder if belief.lean == 1 else ''}{levels}"
     )
 
 
@@ -65,13 +72,13 @@ class Review:
     def __post_init__(self) -> None:
         self._items, self._groups, top_k = self.fit.items, self.fit.items.groups, self.settings.top_k
         places = _READ_PLACES if top_k == "all" else top_k
-        places = min(places, len(self.ranks))
+        self._places = places = min(places, len(self.ranks))
         self._leads = (self.ranks > 0) & (self.ranks <= places)
         self._top = "first place" if places == 1 else f"the top {places:,}"
 
     def tell(self, anchors: Ints) -> None:
         if self.fitted.belief:
-            self.journal.note(_learned(self.fitted.belief))
+            self.journal.note(_learned(self.fitted.belief, list(self.settings.factor)))
         if not self._leads.any():
             self.journal.warn(f"The board is empty: no item has a rank. Check {self.settings.rank_rules}.")
             return
@@ -83,6 +90,10 @@ class Review:
         self._tell_of_lookalikes()
         self._tell_of_old_results()
         self._tell_of_anchor(anchors)
+        if self.fit.terms.has_teams:
+            self._tell_of_teams()
+        if self.settings.voter:
+            tell_of_voters(self.fit, self.fitted, self.ranks, self._places, self.journal)
 
     def _named(self, chosen: Flags) -> str:
         """The best placed of these items on the first board that has any."""
@@ -244,6 +255,30 @@ class Review:
                 f"places {'in' if touches else 'outside'} {self._top}: "
                 f"{self._named(is_old & (self._leads | ~touches))}. "
                 "Use a longer --half-life, or leave such items out with --active-within."
+            )
+
+    def _tell_of_teams(self) -> None:
+        fit, totals = self.fit, self.fit.log.census.totals
+        if totals.uneven:
+            held = (
+                " The larger team always won, or always lost, so a weak prior holds it."
+                * fit.regression.holds_extra_member
+            )
+            self.journal.note(
+                f"Teams differ in size in {totals.uneven:,} of {totals.observations:,} observations. "
+                f"The effect `extra_member` is what one more member of score zero is worth.{held}"
+            )
+        together = inseparables(fit.blocks, len(self._items))
+        if (has_twin := together.sizes[together.labels] > 1).any():
+            example = np.argmin(
+                np.where(has_twin, np.where(self.ranks > 0, self.ranks, len(self.ranks) + 1), np.inf)
+            )
+            more = np.count_nonzero(together.sizes > 1) - 1
+            self.journal.note(
+                f"{self._items.named(np.flatnonzero(together.labels == together.labels[example]))} "
+                "only ever appear "
+                f"together{f', as do {more:,} more sets' if more else ''}. The log tells only the sum "
+                "of their scores, which they share."
             )
 
     def _tell_of_anchor(self, anchors: Ints) -> None:

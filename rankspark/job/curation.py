@@ -119,6 +119,11 @@ class Curation:
         row = -1 if name is None else pc.index(self.ids, name.strip()).as_py()
         return name if row < 0 else self.targets[row].as_py() or name
 
+    def alias_table(self) -> pa.Table:
+        return pa.table(
+            {"item": self.ids.cast(pa.string()), "alias_of": self.targets.cast(pa.string())}
+        ).drop_null()
+
     def _rows(self, items: Items) -> pa.Array:
         return pc.index_in(items.ids.cast(pa.large_string()), value_set=self.ids)
 

@@ -36,6 +36,12 @@ def learned_draw_rate(fit: Fit, point: Floats) -> float:
         return 0.0
     chunks, total = fit.log.chunks.frame, Sum()
     fitted = classic.shipped(chunks.sparkSession, (fit.items.keys, point), fit.cleanup)
-    work = partial(_tallies, selection=fit.log.selection, shared=fit.terms.shared, parameters=fit.terms.parameters, fitted=fitted)
+    work = partial(
+        _tallies,
+        selection=fit.log.selection,
+        shared=fit.terms.shared,
+        parameters=fit.terms.parameters,
+        fitted=fitted,
+    )
     gather(chunks, work, total, classic.partitions(chunks))
     return draw_rate(total.result())

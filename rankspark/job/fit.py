@@ -5,19 +5,29 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from rankspark.blocks.executors import DRIVER_ENTRIES, block_count, build_blocks
 from rankspark.blocks.layout import Layout, PairLayout, RankingLayout
+from rankspark.blocks.tasks import cut_fragments, opened
 from rankspark.errors import InputError
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
 from rankspark.job.reading import Log
+from rankspark.job.terms import Terms
 from rankspark.numerics.graph import Centring, Partition, components, one_sided_set
-from rankspark.numerics.learning import Belief, learn
+from rankspark.numerics.identification import first_flaw, undecided
+from rankspark.numerics.learning import Belief, Problem, ScoresAlone, learn
+from rankspark.numerics.likelihood import MaximumLikelihood
 from rankspark.numerics.methods import Method, counting_scores
 from rankspark.numerics.models import Model
-from rankspark.numerics.sandwich import Sandwich
+from rankspark.numerics.priors import Phantom
+from rankspark.numerics.regression import Regression
+from rankspark.numerics.sandwich import Covariance, Sandwich
+from rankspark.numerics.separation import Separated
+from rankspark.numerics.shared import SharedSandwich
 from rankspark.numerics.solver import Solution, solve
-from rankspark.numerics.sweeps import Blocks, Floats, PassBudget
+from rankspark.numerics.sweeps import Blocks, Floats, LocalBlocks, PassBudget
 from rankspark.numerics.uncertainty import Question, Uncertainty
 from rankspark.settings.ranking import FitSettings
 
@@ -31,6 +41,13 @@ class Fitted:
     """What --prior auto learned."""
 
 
+@dataclass(frozen=True)
+class Intervals:
+    of_items: Uncertainty
+    shared_errors: Floats
+    passes: int
+
+
 @dataclass
 class Fit:
     """One method's blocks, which last as long as `cleanup`."""
@@ -42,6 +59,7 @@ class Fit:
     cleanup: ExitStack
 
     def __post_init__(self) -> None:
+        self.terms = Terms.of(self.log, self.items, self.settings)
         self.blocks, self.block_count, self.on_driver = self._build(pairs=self.method.reads_pairs)
 
     def _build(self, *, pairs: bool) -> tuple[Blocks, int, bool]:
@@ -51,7 +69,12 @@ class Fit:
         on_driver = settings.solve_on == "driver" or (settings.solve_on == "auto" and kept <= DRIVER_ENTRIES)
         direct = on_driver and shuffled <= DRIVER_ENTRIES
         count = settings.blocks or (1 if direct else block_count(chunks, shuffled))
-        layout: Layout = PairLayout.balanced(self.items.wins, count) if pairs else RankingLayout(count)
+        layout: Layout = RankingLayout(count, self.terms.shared, settings.max_per_voter)
+        if pairs:
+            layout = PairLayout.balanced(self.items.wins, count)
+        if direct and count == 1 and (held := self.log.chunks.held):
+            parcels = cut_fragments(held, self.log.selection, lambda: self.items.keys, layout, [0])
+            return LocalBlocks([layout.assemble(0, [fragment for _, fragment in opened(parcels)])]), 1, True
         blocks = build_blocks(
             chunks,
             self.log.selection,
@@ -81,21 +104,32 @@ class Fit:
     def components(self) -> Partition:
         return components(self.blocks, self.items.groups)
 
+    @cached_property
+    def regression(self) -> Regression:
+        return Regression(
+            self.blocks, self.terms.parameters, self.components, self.items.groups, self.log.census.largest
+        )
+
     def solve(self, prior: float | Literal["auto"], journal: Journal, start: Floats | None = None) -> Fitted:
-        settings, size = self.settings, len(self.items)
+        """`start` holds scores for the items."""
+        settings, size, is_plain = self.settings, len(self.items), self.terms.parameters.is_plain
         budget = PassBudget(self.blocks, settings.max_passes)
-        if not prior:
+        if not prior and not self.terms.has_teams:
             self._require_strong_links()
         linked = self.components
-        if prior == "auto":
-            learned = learn(
-                self.blocks,
-                linked,
-                tolerance=settings.tolerance,
-                max_passes=budget.limit,
-                on_pass=journal.on_pass,
-            )
-            return Fitted(learned.solution, learned.model, budget.used, learned.belief)
+        if not is_plain:
+            self._require_identified(has_prior=bool(prior))
+        try:
+            if prior == "auto":
+                problem: Problem = ScoresAlone(self.blocks, linked) if is_plain else self.regression
+                learned = learn(
+                    problem, tolerance=settings.tolerance, max_passes=budget.limit, on_pass=journal.on_pass
+                )
+                return Fitted(learned.solution, learned.model, budget.used, learned.belief)
+            if not is_plain:
+                return Fitted(*self._regress(prior, journal, start), budget.used)
+        except Separated as separated:
+            raise self.terms.runaway(separated.parameters) from None
         if self.method.model is None:
             return Fitted(Solution(counting_scores(self.blocks, size, prior)), None, budget.used)
         model = self.method.model.of(self.blocks, size, prior, settings.breaking)
@@ -103,6 +137,25 @@ class Fit:
             model, linked, tolerance=settings.tolerance, budget=budget, start=start, on_pass=journal.on_pass
         )
         return Fitted(solution, model, budget.used)
+
+    def _regress(self, prior: float, journal: Journal, start: Floats | None) -> tuple[Solution, Model]:
+        settings, parameters = self.settings, self.terms.parameters
+        model = self.regression.model([Phantom(prior)] * len(parameters.families))
+        start = None if start is None else np.r_[start, np.zeros(parameters.size - len(start))]
+        budget = PassBudget(self.blocks, settings.max_passes)
+        solution = self.regression.solve(
+            model, tolerance=settings.tolerance, budget=budget, start=start, on_pass=journal.on_pass
+        )
+        return solution, model
+
+    def _require_identified(self, *, has_prior: bool) -> None:
+        terms = self.terms
+        if flaw := first_flaw(self.regression):
+            raise terms.refusal(flaw)
+        if not has_prior and (terms.has_teams or terms.levels) and len(unknown := undecided(self.regression)):
+            raise terms.without_prior(
+                f"the log cannot tell {terms.named(unknown)} from those that they go with"
+            )
 
     def _require_strong_links(self) -> None:
         if (found := one_sided_set(self.blocks, self.items.groups)) is None:
@@ -116,17 +169,26 @@ class Fit:
             f"Use a prior, such as the default --prior 0.5{', or try --method mle' if circled else ''}."
         )
 
-    def uncertainty(self, fitted: Fitted, centring: Centring, question: Question) -> tuple[Uncertainty, int]:
-        """Also gives the passes that it took."""
-        assert fitted.model is not None
+    def covariance(self, fitted: Fitted) -> Covariance:
+        model, has_voters = fitted.model, bool(self.settings.voter)
+        assert model is not None
+        if isinstance(model, MaximumLikelihood) and (has_voters or not self.terms.parameters.is_plain):
+            return SharedSandwich(self.regression, model, fitted.solution, has_voters)
+        return Sandwich(model, self.observations, fitted.solution, self.components, self.items.groups)
+
+    def uncertainty(
+        self, fitted: Fitted, centring: Centring, origins: Centring, question: Question
+    ) -> Intervals:
+        """`origins` is `centring`, but on the anchor in the groups that have one."""
         swept = [self.blocks, self.observations] if self.method.reads_pairs else [self.blocks]
-        before = sum(blocks.passes for blocks in swept)
+        before, covariance = sum(blocks.passes for blocks in swept), self.covariance(fitted)
+        appearances, of_shared = self.items.appearances, np.empty(0)
+        if isinstance(covariance, SharedSandwich):
+            if self.regression.curvatures.are_held and not covariance.has_voters:
+                appearances = np.zeros_like(appearances)  # a solve then costs no pass
+            of_shared = covariance.shared_errors(origins, int(appearances.sum()))
+        largest = self.log.census.largest
         found = Uncertainty.of(
-            Sandwich(fitted.model, self.observations, fitted.solution, self.components, self.items.groups),
-            centring,
-            question,
-            appearances=self.items.appearances,
-            largest=self.log.census.largest,
-            belief=fitted.belief,
+            covariance, centring, question, appearances=appearances, largest=largest, belief=fitted.belief
         )
-        return found, sum(blocks.passes for blocks in swept) - before
+        return Intervals(found, of_shared, sum(blocks.passes for blocks in swept) - before)

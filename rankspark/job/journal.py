@@ -19,6 +19,8 @@ class Journal:
     convergence: list[tuple[int, float]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_quiet: bool = False
+    """Whether its stages go unlogged."""
 
     @property
     def now(self) -> int:
@@ -31,7 +33,7 @@ class Journal:
         yield
         elapsed = time.perf_counter() - start
         self.seconds[name] = round(self.seconds.get(name, 0) + elapsed, 3)
-        logger.info("%s: %.1f s", name, elapsed)
+        logger.log(logging.DEBUG if self.is_quiet else logging.INFO, "%s: %.1f s", name, elapsed)
 
     def on_pass(self, number: int, error: float) -> None:
         self.convergence.append((number, error))

@@ -52,7 +52,9 @@ class Outcome:
                 top_k = len(items) if settings.top_k == "all" else min(settings.top_k, len(items))
                 question = Question(top_k, settings.confidence, self._ranks, self.anchors)
                 self._intervals = fit.uncertainty(self.fitted, centring, origins, question)
-                self._columns |= scores.interval_columns(self._columns["score"], self._intervals.of_items, ranked, question)
+                self._columns |= scores.interval_columns(
+                    self._columns["score"], self._intervals.of_items, ranked, question
+                )
         if settings.elo:
             self._columns |= scores.elo_columns(self._columns, settings.elo_base)
         if settings.time:
@@ -65,7 +67,9 @@ class Outcome:
     def rows(self, **more: Any) -> pa.Table:
         """With `more` columns, which have a value for each item."""
         items = self.fit.items
-        return scores.ranked_table(items, self._columns | more, self._ranks, self.curation.columns(items), self._order)
+        return scores.ranked_table(
+            items, self._columns | more, self._ranks, self.curation.columns(items), self._order
+        )
 
     def review(self) -> None:
         Review(self.fit, self.fitted, self.settings, self._ranks, self.journal).tell(self.anchors)
@@ -76,10 +80,16 @@ class Outcome:
         shifts = self._point[: len(items)] - self.fitted.solution.scores[: len(items)]
         run = _record(self.fit, self.fitted, self.settings, self.journal)
         return Results(
-            replace(run, interval_passes=intervals.passes if intervals else 0, display_columns=list(self.curation.display)),
+            replace(
+                run,
+                interval_passes=intervals.passes if intervals else 0,
+                display_columns=list(self.curation.display),
+            ),
             rows,
             self.fit.terms.table(self._point[len(items) :], errors, self.settings.confidence),
-            newcomers=pa.table(items.group_values | {"score": items.groups.sums(shifts) / items.groups.sizes}),
+            newcomers=pa.table(
+                items.group_values | {"score": items.groups.sums(shifts) / items.groups.sizes}
+            ),
             aliases=self.curation.alias_table(),
             errors=self._errors(intervals) if intervals else None,
         )
@@ -87,8 +97,12 @@ class Outcome:
     def _errors(self, intervals: Intervals) -> pa.Table:
         errors = intervals.of_items.errors
         loadings, rows = errors.joint.loadings, errors.joint.rows_of(self._order)
-        lists = pa.ListArray.from_arrays(np.arange(len(loadings) + 1) * loadings.shape[1], loadings.astype(np.float32).ravel())
-        return pa.table({"se": errors.centred[self._order], "loadings": lists.take(pa.array(rows, mask=rows < 0))})
+        lists = pa.ListArray.from_arrays(
+            np.arange(len(loadings) + 1) * loadings.shape[1], loadings.astype(np.float32).ravel()
+        )
+        return pa.table(
+            {"se": errors.centred[self._order], "loadings": lists.take(pa.array(rows, mask=rows < 0))}
+        )
 
 
 def _learned_prior(fitted: Fitted, settings: RankSettings) -> dict[str, Any] | None:

@@ -1,7 +1,7 @@
 """Compare a run with the latest, and publish it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,11 +16,10 @@ from rankspark.errors import InputError, SettingsError
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
 from rankspark.job.reading import Log
-from rankspark.job.scores import top_rows
 from rankspark.numerics.sweeps import Floats
-from rankspark.publish import formats, rejected
+from rankspark.publish import rejected, runs
 from rankspark.publish.store import Store, is_backfill
-from rankspark.report.page import render_report
+from rankspark.results import Results
 from rankspark.run import Run
 from rankspark.settings.ranking import RankSettings
 from rankspark.storage import java_cause, storage_at, with_scheme
@@ -96,9 +95,9 @@ class Publisher:
                 "Nothing was published. Check that all of the input has arrived, or raise --max-shrink."
             )
 
-    def _guard_turnover(self, top: pa.Table) -> None:
-        limit, top_k = self.settings.max_turnover, self.settings.top_k
-        if limit is None or not len(top):
+    def guard_turnover(self, results: Results) -> None:
+        limit, top_k, top = self.settings.max_turnover, self.settings.top_k, results.top()
+        if limit is None or not results.run.previous_run or not len(top):
             return
         before = top["previous_rank"]
         stayed = len(before.drop_null() if top_k == "all" else before.filter(pc.less_equal(before, top_k)))
@@ -109,27 +108,17 @@ class Publisher:
                 "Nothing was published. Check the input, or raise --max-turnover."
             )
 
-    def publish(self, run: Run, rows: pa.Table, log: Log, save_state: Callable[[Store, str], None]) -> Run:
-        store, top = self.store, top_rows(rows, run.group_columns, self.settings.top_k)
-        if run.previous_run:
-            self._guard_turnover(top)
+    def publish(self, results: Results, log: Log, save_state: Callable[[Store, str], None]) -> Results:
+        store, run = self.store, results.run
         with self.journal.stage("publish"):
-            for name, content in formats.parquet_parts(rows):
-                store.write(run.run, f"scores/{name}", content)
-            board = formats.records(top)
-            store.write(
-                run.run, "top_k.csv", formats.as_csv(top.column_names, board, for_spreadsheets=True).encode()
-            )
-            store.write(run.run, "top_k.json", formats.as_json(board).encode())
+            runs.write_tables(store, results)
             self._write_rejected(run, log)
             if not self.is_backfill:
                 save_state(store, run.run)
-        run = replace(run, finished=datetime.now(UTC).isoformat())
-        store.write(run.run, "report.html", render_report(run, rows).encode())
-        store.write(run.run, "run.json", formats.as_json(asdict(run)).encode())
-        store.advance(run.run)
+        results = replace(results, run=replace(run, finished=datetime.now(UTC).isoformat()))
+        runs.seal(store, results)
         store.prune(self.settings.keep_runs, run.run, self.latest.run if self.latest else None)
-        return run
+        return results
 
     def _write_rejected(self, run: Run, log: Log) -> None:
         if not run.rejected:

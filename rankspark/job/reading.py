@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -43,6 +44,8 @@ class Chunks:
     is_long: bool
     parts: Sequence[Counted] = ()
     """Under --incremental, the same chunks by segment."""
+    held: Sequence[pa.RecordBatch] = ()
+    """The same chunks on the driver, if they are few and will be fitted many times."""
 
 
 def union(frames: Iterable[DataFrame]) -> DataFrame:
@@ -111,7 +114,7 @@ def packed(
     versions: Mapping[str, int] | None = None,
 ) -> Chunks:
     """Chunks for this run alone or, given the files' `versions`, to be stored for later runs."""
-    frame = observations.frame
+    frame, pairs = observations.frame, pairs and not observations.has_teams  # teams take the exact fit
     if pairs:
         frame = with_pairs(observations, settings.breaking, settings.seed, circles)
     unneeded = ["event"] if versions is None else []

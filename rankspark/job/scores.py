@@ -1,6 +1,6 @@
 """The table of scores: one row for each item, best first within its group."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import ndtri
 
-from rankspark.blocks.chunks import group_keys
 from rankspark.job.items import Items
 from rankspark.job.reading import Log
 from rankspark.numerics.graph import Partition
-from rankspark.numerics.ranks import places_within, rank_keys, run_starts
+from rankspark.numerics.ranks import places_within, rank_keys
 from rankspark.numerics.sweeps import Flags, Floats, Ints
 from rankspark.numerics.uncertainty import Question, Uncertainty
 from rankspark.period import Period
@@ -35,16 +34,14 @@ def is_ranked(items: Items, log: Log, settings: RankSettings) -> Flags:
     return ranked
 
 
-def score_columns(items: Items, centred: Floats, anchors: Ints, components: Partition) -> dict[str, Any]:
+def score_columns(items: Items, centred: Floats, components: Partition) -> dict[str, Any]:
     groups = items.groups
-    origins = np.zeros(len(groups))
-    origins[groups.labels[anchors]] = centred[anchors]
     worths = np.exp(centred - groups.per_item(centred[groups.largest(centred)]))
     their_groups = np.empty(len(components), np.intp)
     their_groups[components.labels] = groups.labels
     return {
         "item": items.ids,
-        "score": centred - groups.per_item(origins),
+        "score": centred,
         "worth": worths / groups.per_item(groups.sums(worths)),
         "observations": items.observations.astype(np.int64),
         "component": places_within(Partition(their_groups), -components.sizes.astype(float))[
@@ -76,28 +73,20 @@ def interval_columns(scores: Floats, found: Uncertainty, ranked: Flags, question
     }
 
 
-def ranked_table(
-    items: Items, columns: Mapping[str, Any], ranks: Ints, display: Mapping[str, Any]
-) -> pa.Table:
+def board_order(items: Items, scores: Floats, ranks: Ints) -> Ints:
     """Items that share a rank are listed by id. Those without one come last in their group, by score."""
-    groups = items.groups.labels
     by_id = pc.sort_indices(items.ids).to_numpy().astype(np.intp)
-    keys = np.where(ranks > 0, ranks, rank_keys(columns["score"]))
-    order = by_id[np.lexsort((keys[by_id], ranks[by_id] == 0, groups[by_id]))]
+    keys = np.where(ranks > 0, ranks, rank_keys(scores))
+    return by_id[np.lexsort((keys[by_id], ranks[by_id] == 0, items.groups.labels[by_id]))]
+
+
+def ranked_table(
+    items: Items, columns: Mapping[str, Any], ranks: Ints, display: Mapping[str, Any], order: Ints
+) -> pa.Table:
+    groups = items.groups.labels
     own = {"rank": pa.array(ranks, mask=ranks == 0), **columns}
     rows = pa.table({name: own[name] for name in COLUMNS if name in own} | dict(display)).take(order)
     return pa.table(
         {name: values.take(groups[order]) for name, values in items.group_values.items()}
         | dict(zip(rows.column_names, rows.columns, strict=True))
     )
-
-
-def top_rows(scores: pa.Table, group_columns: Sequence[str], top_k: int | str) -> pa.Table:
-    """The board: each group's first K rows, of those that have a rank."""
-    if isinstance(top_k, int | np.integer) and not group_columns:
-        scores = scores.slice(0, min(top_k, len(scores)))
-    elif isinstance(top_k, int | np.integer):
-        values = [scores[name].combine_chunks() for name in group_columns]
-        groups = group_keys(pa.StructArray.from_arrays(values, list(group_columns)))[0]
-        scores = scores.filter(np.arange(len(groups)) - run_starts(groups) < top_k)
-    return scores.filter(pc.is_valid(scores["rank"]))

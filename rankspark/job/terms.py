@@ -42,7 +42,9 @@ class Terms:
 
     @property
     def shared(self) -> Shared:
-        return Shared(tuple(pa.array(levels, pa.string()) for levels in self.levels.values()), self.has_extra_member)
+        return Shared(
+            tuple(pa.array(levels, pa.string()) for levels in self.levels.values()), self.has_extra_member
+        )
 
     @cached_property
     def _rows(self) -> list[tuple[str, str | None]]:
@@ -52,7 +54,10 @@ class Terms:
         return [*levels, *((name, None) for name in effects)]
 
     def table(self, estimates: Floats, errors: Floats | None, confidence: float) -> pa.Table:
-        """From values for the shared parameters. Effects come first; levels are in order if they are numbers."""
+        """From values for the shared parameters.
+
+        Effects come first; levels are in order if they are numbers.
+        """
         columns = {
             "name": pa.array([name for name, _ in self._rows], pa.string()),
             "level": pa.array([level for _, level in self._rows], pa.string()),
@@ -64,7 +69,11 @@ class Terms:
         start, order = len(self.items), [np.arange(self.parameters.levels.stop, self.parameters.size)]
         for span, levels in zip(self.parameters.families[1:], self.levels.values(), strict=True):
             are_numbers = all(level.isdecimal() for level in levels)
-            keys = np.array(levels, float) if are_numbers else -estimates[span.start - start : span.stop - start].round(6)
+            keys = (
+                np.array(levels, float)
+                if are_numbers
+                else -estimates[span.start - start : span.stop - start].round(6)
+            )
             order.append(span.start + np.argsort(keys, kind="stable"))
         return pa.table(columns).take(np.concatenate(order) - start)
 
@@ -76,15 +85,19 @@ class Terms:
         return ", ".join([self.items.named(items, _NAMED), *names] if len(items) else names) + more
 
     def refusal(self, flaw: Flaw) -> InputError:
-        flags = [*(f"--factor {name}" for name in self.levels), *(f"--effect {name}" for name in self.effects)]
+        flags = [
+            *(f"--factor {name}" for name in self.levels),
+            *(f"--effect {name}" for name in self.effects),
+        ]
         own, others = flags[flaw.term], " and ".join(flags[other] for other in flaw.others)
         causes = {
             "constant": "it is the same for all entries of each observation, so it favours nobody.\n"
             "Leave it out. In pairs, give one side's value less the other's; to let it help one item, "
             "write it as in if(mode = 'air', income, 0).",
             "copy": f"within each observation it only repeats {others}.\nLeave one of them out.",
-            "items": f"it is confounded with the items{' and ' * bool(others)}{others}. Who takes part already "
-            "decides it, as with a position that never varies.\nLeave it out, or add observations in which it varies.",
+            "items": f"it is confounded with the items{' and ' * bool(others)}{others}. "
+            "Who takes part already decides it, as with a position that never varies.\n"
+            "Leave it out, or add observations in which it varies.",
             "separates": "it separates winners from losers perfectly, so its coefficient would be infinite.\n"
             "Leave it out if it is the result in disguise, or too rare to have met an upset.",
         }
@@ -93,8 +106,10 @@ class Terms:
     def runaway(self, parameters: Ints) -> InputError:
         if parameters[0] >= self.parameters.levels.stop:
             return InputError(
-                f"{self.named(parameters)} cannot be estimated: together with other terms, that separates winners "
-                "from losers perfectly.\nLeave out what is the result in disguise, or use a prior if there is none."
+                f"{self.named(parameters)} cannot be estimated: together with other terms, that "
+                "separates winners "
+                "from losers perfectly.\nLeave out what is the result in disguise, or use a prior if "
+                "there is none."
             )
         return self.without_prior(f"{self.named(parameters)} never lost, or never won")
 

@@ -28,13 +28,20 @@ _TRIED = 200
 def _votes(batches: Iterable[pa.RecordBatch], selection: Selection, key: int) -> Iterator[Counter[str]]:
     for selected in map(selection.of, selection.chunks(batches)):
         if (theirs := selected.chunk.numbers(fields.VOTER_KEY) == key).any():
-            yield Counter({selected.chunk[fields.VOTER][theirs.argmax()].as_py(): int(selected.count @ theirs)})
+            yield Counter(
+                {selected.chunk[fields.VOTER][theirs.argmax()].as_py(): int(selected.count @ theirs)}
+            )
 
 
 def _voter(log: Log, key: int) -> tuple[str, int]:
     """The name behind a key, and how many observations have it."""
     total = Sum()
-    gather(log.chunks.frame, partial(_votes, selection=log.selection, key=key), total, classic.partitions(log.chunks.frame))
+    gather(
+        log.chunks.frame,
+        partial(_votes, selection=log.selection, key=key),
+        total,
+        classic.partitions(log.chunks.frame),
+    )
     return total.result().most_common(1)[0]
 
 
@@ -57,18 +64,22 @@ def tell_of_voters(fit: Fit, fitted: Fitted, ranks: Ints, places: int, journal: 
     changes = [
         (int(item), other)
         for item in moved[np.argsort(best_places[moved], kind="stable")[:_TRIED]]
-        if (other := _rank_without(item, found.shifts[item], scores, ranks, items.groups.labels)) != ranks[item]
+        if (other := _rank_without(item, found.shifts[item], scores, ranks, items.groups.labels))
+        != ranks[item]
     ]
     if not changes:
         return
     touching = [(item, other) for item, other in changes if min(ranks[item], other) <= places]
-    item, other = max(touching or changes, key=lambda change: abs(found.shifts[change[0]]) / errors[change[0]])
+    item, other = max(
+        touching or changes, key=lambda change: abs(found.shifts[change[0]]) / errors[change[0]]
+    )
     name, votes = _voter(fit.log, int(found.voters[item]))
     counted = min(votes, fit.settings.max_per_voter or votes)
     enough = max(1, int(float(f"{counted * errors[item] / abs(found.shifts[item]) / 2:.1g}")))
     more = len(touching or changes) - 1
     (journal.warn if touching else journal.note)(
-        f"One voter, {name[:60]!r}, holds {'up' if other > ranks[item] else 'down'} {items.named([item])}: without "
+        f"One voter, {name[:60]!r}, holds {'up' if other > ranks[item] else 'down'} "
+        f"{items.named([item])}: without "
         f"their {votes:,} observations, its rank would be about {other:,} and not {ranks[item]:,}. "
         f"{f'Single voters also move {more:,} more. ' if more else ''}"
         f"Limit each voter's weight with --max-per-voter {enough}."

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from os import PathLike, fspath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -80,6 +80,8 @@ def option(default: Any, metavar: str, description: str) -> Any:
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+    REFUSED: ClassVar[tuple[str, ...]] = ()
+    """Inherited settings that mean nothing here."""
 
     def conflicts(self) -> list[str]:
         """The faults that involve more than one setting."""

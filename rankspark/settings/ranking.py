@@ -1,10 +1,11 @@
 """The settings that describe a log, a fit and a leaderboard."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
+from rankspark.errors import SettingsError
 from rankspark.settings.base import (
     Breaking,
     Confidence,
@@ -22,6 +23,7 @@ from rankspark.settings.base import (
     instant,
     option,
 )
+from rankspark.settings.terms import Effects, Factors
 
 Format = Literal["parquet", "orc", "csv", "tsv", "json", "jsonl", "preflib", "table"]
 
@@ -52,6 +54,10 @@ SHAPES = (
 """The settings that together name one shape's columns."""
 
 
+_TERMS = ("effect", "factor", "team", "member_separator")
+"""The settings under which a strength is more than one item's score."""
+
+
 def _known_encoding(name: str) -> str:
     try:
         return codecs.lookup(name).name.removesuffix("-sig")
@@ -76,15 +82,23 @@ class LogSettings(Settings):
     item: str | None = option(None, "COL", "In a long log, the item.")
     place: str | None = option(None, "COL", "In a long log, the item's place; low wins.")
     points: str | None = option(None, "COL", "In a long log, the item's points; high wins.")
-    winner: str | None = option(None, "COL", "The winner of a pair.")
+    winner: str | None = option(None, "COL", "The winner of a pair. For a team: an array, or COL,COL.")
     loser: str | None = option(None, "COL", "The loser of a pair.")
-    left: str | None = option(None, "COL", "One side of a pair.")
+    left: str | None = option(None, "COL", "One side of a pair. For a team: an array, or COL,COL.")
     right: str | None = option(None, "COL", "The other side.")
     outcome: str | None = option(None, "COL", "Names the winning side or item, or a tie.")
     left_points: str | None = option(None, "COL", "The left side's points; high wins.")
     right_points: str | None = option(None, "COL", "The right side's points.")
     place_columns: Names = option((), "COL,…", "A column for each place, best first; cells hold items.")
     item_columns: Names = option((), "COL,…", "A column for each item; cells hold places.")
+
+    effect: Effects = option({}, "NAME=EXPR", "A Spark SQL number that helps or hinders. May be repeated.")
+    factor: Factors = option({}, "COL", "Each value gets a score. In pairs, NAME=COL,COL. May be repeated.")
+    team: str | None = option(None, "COL", "In a long log, what the rows of one team share.")
+    member_separator: Annotated[str, Field(min_length=1)] | None = option(
+        None, "TEXT", "Splits an id into the members of a team."
+    )
+    voter: str | None = option(None, "COL", "Who judged. Errors then take each voter as one unit.")
 
     where: str | None = option(None, "EXPR", "A Spark SQL filter on the input's rows.")
     left_wins: Names = option((), "V,…", "More outcome labels for a win of the left side.")
@@ -113,6 +127,11 @@ class LogSettings(Settings):
     def shape_settings(self) -> set[str]:
         return {name for shape in SHAPES for name in shape if getattr(self, name)}
 
+    @property
+    def exact_flags(self) -> list[str]:
+        """Those in force that need the exact fit."""
+        return [flag(name) for name in (*_TERMS, "voter") if getattr(self, name)]
+
     def conflicts(self) -> list[str]:
         faults = [
             f"{flag(name)} needs --time COL to say when each row happened."
@@ -130,6 +149,15 @@ class LogSettings(Settings):
         if not any(self.shape_settings <= set(shape) for shape in SHAPES):
             named = ", ".join(sorted(map(flag, self.shape_settings)))
             faults.append(f"{named} describe different shapes of log. Keep those of one shape.")
+        if self.unlisted == "last":
+            faults += [
+                f"{flag(name)} cannot go with --unlisted last: the log says nothing of unlisted entries."
+                for name in _TERMS
+                if getattr(self, name)
+            ]
+        faults += [
+            f"{name!r} names both an --effect and a --factor." for name in self.effect if name in self.factor
+        ]
         if self.since and self.as_of and instant(self.since[:10]) > instant(self.as_of):
             faults.append(f"--since {self.since} is later than --as-of {self.as_of}.")
         for rivals in (("left_wins", "right_wins", "ties"), ("unranked", "absent")):
@@ -140,6 +168,11 @@ class LogSettings(Settings):
 
 
 class FitSettings(LogSettings):
+    _EXACT: ClassVar[dict[str, Any]]
+    _LEARNED: ClassVar[dict[str, Any]]
+    """The settings that choose the exact fit, and the learned prior."""
+
+    max_per_voter: PositiveInt | None = option(None, "N", "A voter's observations count as N at most.")
     tolerance: Annotated[float, Field(ge=1e-13)] = option(1e-6, "X", "The error allowed in any score.")
     max_passes: PositiveInt = option(500, "N", "Fail if the fit needs more sweeps over the blocks.")
     solve_on: Literal["auto", "executors", "driver"] = option("auto", "", "Where the blocks live.")
@@ -149,8 +182,43 @@ class FitSettings(LogSettings):
         None, "FILE", "A table of `item`, `alias_of`, `hidden` and columns to show."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults_of_terms(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if any(values.get(name) for name in _TERMS):
+            return cls._EXACT | cls._LEARNED | values
+        return cls._EXACT | values if values.get("voter") else values
+
+    def for_teams(self) -> Self:
+        """Once the log's columns have proved to hold teams."""
+        chosen = self.model_dump(include=self.model_fields_set)
+        teamed = self.model_copy(
+            update={
+                name: value for name, value in (self._EXACT | self._LEARNED).items() if name not in chosen
+            }
+        )
+        for fault in teamed._inexact("A log of teams"):
+            raise SettingsError(fault)
+        return teamed
+
+    def _inexact(self, cause: str) -> list[str]:
+        """The fault, if another method was chosen."""
+        [(name, exact)] = self._EXACT.items()
+        chosen = getattr(self, name)
+        written = ",".join(chosen) if isinstance(chosen, tuple) else chosen
+        return [] if chosen == exact else [f"{cause} needs the exact fit. Leave out {flag(name)} {written}."]
+
+    def conflicts(self) -> list[str]:
+        faults = super().conflicts() + [fault for cause in self.exact_flags for fault in self._inexact(cause)]
+        if self.max_per_voter and not self.voter:
+            faults.append("--max-per-voter needs --voter COL to say who judged.")
+        return faults
+
 
 class RankSettings(FitSettings):
+    _EXACT: ClassVar = {"method": "mle"}
+    _LEARNED: ClassVar = {"prior": "auto"}
+
     method: Method = option("rank-centrality", "", "The estimator.")
     prior: Prior = option(
         0.5, "auto|P", "auto learns it from the log. P is games won, and lost, against a phantom."
@@ -171,6 +239,8 @@ class RankSettings(FitSettings):
     keep_runs: PositiveInt | None = option(None, "N", "Delete all but the newest N runs from --output.")
     max_shrink: Share | None = option(None, "SHARE", "Refuse to publish if the observations fell by more.")
     max_turnover: Share | None = option(None, "SHARE", "Refuse to publish if more of the top K is new.")
+    output_table: Location | None = option(None, "DB.TABLE", "Also write every score to this catalog table.")
+    table_mode: Literal["replace", "append"] = option("replace", "", "What becomes of the rows that it has.")
 
     @model_validator(mode="before")
     @classmethod
@@ -196,8 +266,10 @@ class RankSettings(FitSettings):
             for name in ("incremental", "keep_runs", "max_shrink", "max_turnover")
             if not self.output and getattr(self, name, None) is not None and getattr(self, name) is not False
         ]
-        if self.prior == "auto" and self.method != "mle":
-            faults.append(f"--prior auto needs the exact fit. Leave out --method {self.method}.")
+        if self.prior == "auto" and not self.exact_flags:
+            faults += self._inexact("--prior auto")
+        if self.table_mode == "append" and not self.output_table:
+            faults.append("--table-mode needs --output-table DB.TABLE.")
         if self.intervals and self.method == "counting":
             faults.append("--intervals needs a model: use --method rank-centrality or mle.")
         return faults
@@ -233,7 +305,10 @@ class RankCommand(FileSettings, RankSettings):
         )
 
 
-class EvaluateCommand(FileSettings, FitSettings):
+class EvaluateSettings(FitSettings):
+    _EXACT: ClassVar = {"methods": ("mle",)}
+    _LEARNED: ClassVar = {"priors": ("auto",)}
+
     methods: Annotated[tuple[Method, ...], Listed, Field(min_length=1)] = option(
         ("rank-centrality", "mle", "counting"), "M,…", "The methods to compare."
     )
@@ -254,3 +329,7 @@ class EvaluateCommand(FileSettings, FitSettings):
         if "auto" in self.priors and "mle" not in self.methods:
             faults.append("--priors auto needs the exact fit. Add mle to --methods.")
         return faults
+
+
+class EvaluateCommand(FileSettings, EvaluateSettings):
+    pass

@@ -27,7 +27,10 @@ def _terms(given: object, most: int) -> dict[str, str]:
             for name, value in given.items()
         ]
     else:
-        terms = [_named(text) for text in (given if isinstance(given, list | tuple) else [given] * (given is not None))]
+        terms = [
+            _named(text)
+            for text in (given if isinstance(given, list | tuple) else [given] * (given is not None))
+        ]
     if not all(name and value for name, value in terms):
         raise ValueError("should be a column, or a name and what it stands for, as in NAME=COL")
     if len(dict(terms)) < len(terms):

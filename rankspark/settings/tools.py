@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from rankspark.limits import MAX_ITEMS, MAX_OBSERVATION_ITEMS
+from rankspark.limits import MAX_EFFECTS, MAX_ITEMS, MAX_OBSERVATION_ITEMS, MAX_TEAM_SIZE
 from rankspark.settings.base import (
     Confidence,
     Duration,
+    Listed,
     Location,
     Method,
     Seed,
@@ -44,13 +45,29 @@ class SimulateCommand(SparkSettings):
     leagues: PositiveInt = option(20, "N", "The number of leagues.")
     across: Share = option(0.005, "SHARE", "The events that are drawn across leagues.")
     reach: Share = option(0.01, "SHARE", "How far either way in the skill order a set reaches.")
+    coefficients: Annotated[
+        tuple[Annotated[float, Field(ge=-20, le=20)], ...], Listed, Field(max_length=MAX_EFFECTS)
+    ] = option((), "X,…", "Plant an effect for each.")
+    team_size: Annotated[int, Field(ge=1, le=MAX_TEAM_SIZE)] = option(1, "T", "The items in each entry.")
+    voters: Annotated[int, Field(ge=1, lt=2**62)] | None = option(
+        None, "N", "Draw each ranking's voter from so many."
+    )
+    taste: Share = option(0.0, "SHARE", "How much of the luck, and of each effect, is the voter's own.")
     format: Literal["parquet", "csv", "json"] = option("parquet", "", "The log's format.")
     seed: Seed = option(0, "N", "The same seed gives the same log on any cluster.")
 
     def conflicts(self) -> list[str]:
         faults = _too_few_items(self.items, self.size, self.top_k if self.gap else None)
-        if self.graph == "leagues" and self.items // self.leagues < self.size:
-            faults.append(f"--leagues {self.leagues} leaves fewer than --size {self.size} items in a league.")
+        if self.graph == "leagues" and self.items // self.leagues < self.size * self.team_size:
+            faults.append(
+                f"--leagues {self.leagues} leaves fewer than {self.size * self.team_size} items in a league."
+            )
+        if self.size <= self.items < self.size * self.team_size:
+            faults.append(
+                f"--size {self.size} times --team-size {self.team_size} is more than --items {self.items}."
+            )
+        if self.taste and not self.voters:
+            faults.append("--taste needs --voters N.")
         return faults
 
 
@@ -76,4 +93,5 @@ class PlanCommand(SparkSettings):
 class ShowCommand(SparkSettings):
     input: tuple[Location] = option(..., "DIR", "The --output folder of earlier runs.")
     max_age: Duration | None = option(None, "26h", "Fail if the latest board is older than this.")
+    max_data_age: Duration | None = option(None, "2d", "Fail if its newest observation is older than this.")
     print: Literal["table", "csv", "json"] = option("table", "", "What goes to standard output.")
