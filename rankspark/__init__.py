@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from rankspark.errors import ConvergenceError, InputError, RanksparkError, SettingsError
 
 if TYPE_CHECKING:
-    from rankspark.api import pair_counts, rank
+    from rankspark.api import evaluate, history, load, pair_counts, rank
     from rankspark.board import Board
     from rankspark.run import Run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Board",
     "ConvergenceError",
@@ -18,11 +18,17 @@ __all__ = [
     "RanksparkError",
     "Run",
     "SettingsError",
+    "evaluate",
+    "history",
+    "load",
     "pair_counts",
     "rank",
 ]
 
-_HOMES = {"rank": "api", "pair_counts": "api", "Board": "board", "Run": "run"}
+_HOMES = dict.fromkeys(("evaluate", "history", "load", "pair_counts", "rank"), "api") | {
+    "Board": "board",
+    "Run": "run",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,51 +1,127 @@
-"""The library's two calls."""
+"""The library's calls.
 
+A log is a path, a list of paths, or a Spark, pandas or Arrow table. Spark is started if need be. Options are
+the command's flags, with underscores. Warnings go to the `rankspark` logger, and failures are a
+`RanksparkError`.
+"""
+
+import logging
 import math
 from contextlib import ExitStack
-from typing import Any
+from os import PathLike, fspath
+from typing import Any, Generic, TypeVar
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from rankspark.board import Board
 from rankspark.breaking import pair_rows, with_pairs
-from rankspark.errors import InputError
+from rankspark.errors import InputError, SettingsError
+from rankspark.evaluation import holdout
 from rankspark.ingest.observations import observations_of
+from rankspark.inputs import frame_from, paths_in, session_for, source_of
 from rankspark.job.accounting import check_rows
 from rankspark.job.journal import Journal
+from rankspark.job.periods import boards_by_period
 from rankspark.job.pipeline import run_job
 from rankspark.job.reading import packed, survey
-from rankspark.job.sources import FrameSource
-from rankspark.settings.ranking import LogSettings, RankSettings
+from rankspark.job.sources import FrameSource, Source
+from rankspark.publish.opening import latest_run
+from rankspark.publish.runs import read_results
+from rankspark.settings.base import SparkSettings
+from rankspark.settings.ranking import (
+    EvaluateCommand,
+    EvaluateSettings,
+    FitSettings,
+    LogSettings,
+    RankCommand,
+    RankSettings,
+)
+from rankspark.settings.using import HistoryCommand, HistorySettings
+from rankspark.timeline import History
+
+Chosen = TypeVar("Chosen", bound=FitSettings)
+_OF_THE_COMMAND = ("input", "print", "verbose", *SparkSettings.model_fields)
 
 
-def _checked(log: DataFrame) -> DataFrame:
-    if not hasattr(type(log), "mapInArrow"):
-        raise InputError(f"The log should be a Spark DataFrame, but is a {type(log).__name__}.")
-    return log
+class _Call(Generic[Chosen]):
+    """A call's log and options, checked before Spark is started."""
+
+    def __init__(
+        self, log: Any, options: dict[str, Any], of_tables: type[Chosen], of_files: type[Chosen]
+    ) -> None:
+        items = None if paths_in(options.get("items")) else options.pop("items", None)
+        paths = paths_in(log)
+        for name in filter(options.__contains__, _OF_THE_COMMAND):
+            raise SettingsError(
+                f"There is no setting called {name} in a library call. It belongs to the command."
+            )
+        self.settings = of_files.of(options | {"input": paths}) if paths else of_tables.of(options)
+        self.spark: SparkSession = session_for(log)
+        self._frame = None if paths else frame_from(self.spark, log)
+        self.item_table = None if items is None else frame_from(self.spark, items)
+
+    def source(self, **changes: Any) -> Source:
+        settings: Any = self.settings.model_copy(update=changes)
+        return source_of(self.spark, settings) if self._frame is None else FrameSource(self._frame, settings)
 
 
-def rank(log: DataFrame, /, **options: Any) -> Board:
-    """Rank the items of a log.
+def rank(log: Any, /, **options: Any) -> Board:
+    """Rank the items of a log: `rank("races.csv", event="race", item="driver", prior="auto")`.
 
-    Options are the command's flags, with underscores: `rank(df, event="race", item="driver", prior="auto")`.
-    `items` may also be a DataFrame.
-    Raises SettingsError, InputError or ConvergenceError. Warnings go to the `rankspark` logger.
+    `items` may also be a table.
     """
-    item_table = options.pop("items") if hasattr(type(options.get("items")), "mapInArrow") else None
-    settings, spark = RankSettings.of(options), _checked(log).sparkSession
-    run, rows = run_job(spark, FrameSource(log, settings), settings, Journal(), item_table)
-    return Board(run, rows, spark)
+    call = _Call[RankSettings](log, options, RankSettings, RankCommand)
+    return Board(
+        run_job(call.spark, call.source(), call.settings, Journal(), call.item_table, is_kept=True),
+        call.spark,
+    )
 
 
-def pair_counts(log: DataFrame, /, **options: Any) -> DataFrame:
+def load(folder: str | PathLike[str], /, run: str | None = None) -> Board:
+    """The latest board in an output folder, or that of the run with this id.
+
+    A local folder needs no Spark.
+    """
+    with latest_run(fspath(folder), SparkSettings(), run) as (store, record):
+        results = read_results(store, record)
+    if record.format_version == 1:
+        logging.getLogger("rankspark").warning(
+            "Run %s has format 1, which lacks what `compare` and `predict` need.", record.run
+        )
+    return Board(results)
+
+
+def evaluate(log: Any, /, **options: Any) -> holdout.Evaluation:
+    """Compare methods, priors and half-lives on held-out observations."""
+    call = _Call[EvaluateSettings](log, options, EvaluateSettings, EvaluateCommand)
+    return holdout.evaluate(call.spark, call.source(), call.settings, Journal(), call.item_table)
+
+
+def history(log: Any, /, **options: Any) -> History:
+    """The board as of the end of each period. It takes `rank`'s options, `time`, and `every="1y"`."""
+    call = _Call[HistorySettings](log, options, HistorySettings, HistoryCommand)
+    boards = boards_by_period(call.spark, call.source(window=None), call.settings, Journal(), call.item_table)
+    found = History(boards, call.spark)
+    if call.settings.output:
+        found.save(call.settings.output)
+    return found
+
+
+def pair_counts(log: Any, /, **options: Any) -> DataFrame:
     """The pairs that Rank Centrality fits: `winner`, `loser` and `count`, after any group columns.
 
     Takes `breaking`, `seed`, and the options of `rank` that describe the log. The log is read once
     at the call, to account for its rows as `rank` does.
     """
     settings, journal = LogSettings.of(options), Journal()
-    observations = observations_of(_checked(log), settings, journal.now)
+    if paths_in(log):
+        raise InputError("pair_counts takes a table, and not a path.")
+    observations = observations_of(frame_from(session_for(log), log), settings, journal.now)
+    if causes := settings.exact_flags or ["teams"] * observations.has_teams:
+        raise SettingsError(
+            f"Pair counts have no place for {causes[0]}. Use rank, which takes the exact fit."
+        )
     with ExitStack() as cleanup:
         surveyed = survey(packed(observations, settings, cleanup, pairs=True), settings)
     check_rows(surveyed, settings, journal)

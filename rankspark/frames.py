@@ -25,7 +25,9 @@ def frame_of(spark: SparkSession, rows: pa.Table) -> DataFrame:
         for blob in [blob for batch in batches for blob in batch["blob"]]:
             yield from pa.ipc.open_stream(blob.as_buffer())
 
-    blobs = [(_stream(rows.slice(start, _ROWS_PER_BLOB)),) for start in range(0, max(len(rows), 1), _ROWS_PER_BLOB)]
+    blobs = [
+        (_stream(rows.slice(start, _ROWS_PER_BLOB)),) for start in range(0, max(len(rows), 1), _ROWS_PER_BLOB)
+    ]
     schema = from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)
     return spark.createDataFrame(blobs, "blob binary").mapInArrow(opened, schema)
 
@@ -49,7 +51,9 @@ def _spark_type(kind: pa.DataType) -> pa.DataType:
         return pa.date32()
     if "binary" in str(kind):
         return pa.binary()
-    is_kept = types.is_integer(kind) or types.is_boolean(kind) or types.is_decimal128(kind) or types.is_map(kind)
+    is_kept = (
+        types.is_integer(kind) or types.is_boolean(kind) or types.is_decimal128(kind) or types.is_map(kind)
+    )
     return kind if is_kept else pa.string()
 
 
@@ -72,10 +76,15 @@ def _from_pandas(series: Any) -> Any:
 
 
 def arrow_table(table: Any) -> pa.Table | None:
-    """A pandas, Arrow or Polars table, in types that Spark has; None for anything else. A named index is kept."""
+    """A pandas, Arrow or Polars table, in types that Spark has; None for anything else.
+
+    A named index is kept.
+    """
     if hasattr(table, "reset_index") and hasattr(table, "columns"):
         table = table.reset_index([name for name in table.index.names if name and name not in table.columns])
-        table = pa.table([_from_pandas(series) for _, series in table.items()], [str(name) for name in table.columns])
+        table = pa.table(
+            [_from_pandas(series) for _, series in table.items()], [str(name) for name in table.columns]
+        )
     elif not hasattr(table, "__arrow_c_stream__"):
         return None
     table = pa.table(table)

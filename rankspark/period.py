@@ -1,7 +1,9 @@
 """The stretch of time that a board covers."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
 
 from rankspark.settings.base import DAY, instant, microseconds
 from rankspark.settings.ranking import LogSettings
@@ -43,3 +45,20 @@ class Period:
 
     def __bool__(self) -> bool:
         return self != Period()
+
+
+def period_ends(every: str, first: date, last: date) -> list[date]:
+    """The last day of each period from that of `first` on, and then `last`.
+
+    Years and months are the calendar's, and weeks end on Sunday. So a longer log has the same periods.
+    """
+    count, unit = int(every[:-1]), every[-1]
+    step, length, origin = {
+        "y": ("M", 12 * count, "0000-01"),
+        "m": ("M", count, "0000-01"),
+        "w": ("D", 7 * count, "1970-01-05"),
+        "d": ("D", count, "1970-01-01"),
+    }[unit]
+    zero, low, high = np.array([origin, first, last], f"datetime64[{step}]").astype(np.int64)
+    starts = np.arange(low + length - (low - zero) % length, high + 1, length)
+    return [*(starts.astype(f"datetime64[{step}]").astype("datetime64[D]") - 1).tolist(), last]

@@ -3,30 +3,24 @@
 import sys
 from dataclasses import asdict
 
-from pyspark.sql import SparkSession
-
 from rankspark.cli import printing
 from rankspark.cli.terminal import tell_of_passes
 from rankspark.evaluation.holdout import evaluate
-from rankspark.job.incremental import IncrementalSource
+from rankspark.inputs import source_of
 from rankspark.job.journal import Journal, logger
+from rankspark.job.periods import boards_by_period
 from rankspark.job.pipeline import run_job
-from rankspark.job.scores import top_rows
-from rankspark.job.sources import FileSource, Source, catalog_source
+from rankspark.plaintext import board_table
 from rankspark.publish.formats import as_csv, as_json, records
 from rankspark.session import spark_session
-from rankspark.settings.ranking import EvaluateCommand, RankCommand
+from rankspark.settings.ranking import EvaluateCommand, FileSettings, RankCommand
 from rankspark.settings.tools import SimulateCommand
+from rankspark.settings.using import HistoryCommand
 from rankspark.simulate import simulate
+from rankspark.timeline import History, top_of_each_period
 
 
-def source_of(spark: SparkSession, settings: RankCommand | EvaluateCommand) -> Source:
-    if settings.format == "table":
-        return catalog_source(spark, settings)
-    return (IncrementalSource if getattr(settings, "incremental", False) else FileSource)(spark, settings)
-
-
-def _journal(settings: RankCommand | EvaluateCommand) -> Journal:
+def _journal(settings: FileSettings) -> Journal:
     if settings.verbose:
         tell_of_passes()
     return Journal()
@@ -35,13 +29,13 @@ def _journal(settings: RankCommand | EvaluateCommand) -> Journal:
 def run_rank(settings: RankCommand) -> None:
     journal = _journal(settings)
     with spark_session(settings) as spark:
-        run, rows = run_job(spark, source_of(spark, settings), settings, journal)
+        results = run_job(spark, source_of(spark, settings), settings, journal)
+    run, top = results.run, results.top()
     for line in printing.summary(run):
         logger.info("%s", line)
     if settings.output:
         logger.info("Published %s/runs/%s", settings.output.rstrip("/"), run.run)
-    top = top_rows(rows, run.group_columns, settings.top_k)
-    printing.print_board(run, top.column_names, records(top), settings.print)
+    printing.print_board(run, top.column_names, records(top), results.effects, settings.print)
 
 
 def run_simulate(settings: SimulateCommand) -> None:
@@ -54,18 +48,25 @@ def run_simulate(settings: SimulateCommand) -> None:
 def run_evaluate(settings: EvaluateCommand) -> None:
     with spark_session(settings) as spark:
         found = evaluate(spark, source_of(spark, settings), settings, _journal(settings))
-    columns = list(found.results[0])
     if settings.print == "json":
         sys.stdout.write(as_json(asdict(found)))
     elif settings.print == "csv":
-        sys.stdout.write(as_csv(columns, found.results))
+        sys.stdout.write(as_csv(list(found.results[0]), found.results))
     else:
-        shown = [name for name in columns if name != "half_life" or settings.half_lives]
-        which = f"from {found.held_out_from[:10]} on" if found.held_out_from else "at random"
-        print(
-            f"{printing.table(shown, found.results)}\n"
-            f"Fitted {found.fitted:,} observations and held out {found.held_out:,} {which}. "
-            f"Equal scores have a log_loss of {found.baseline_log_loss:.4f}.\n"
-            f"Unseen items: {found.unseen_items:,}. "
-            f"Without them, {found.scored:,} held-out observations were scored."
-        )
+        print(found)
+
+
+def run_history(settings: HistoryCommand) -> None:
+    with spark_session(settings) as spark:
+        source = source_of(spark, settings.model_copy(update={"window": None}))
+        boards = boards_by_period(spark, source, settings, _journal(settings))
+        if settings.output:
+            History(boards, spark).save(settings.output)
+            logger.info("Wrote history.csv, history.parquet and history.html in %s", settings.output)
+    top = top_of_each_period(boards)
+    if settings.print == "json":
+        sys.stdout.write(as_json({"history": records(top), "warnings": boards.last.run.warnings}))
+    elif settings.print == "csv":
+        sys.stdout.write(as_csv(top.column_names, records(top)))
+    else:
+        sys.stdout.write(board_table(boards.last.run, top.column_names, records(top)))

@@ -10,6 +10,7 @@ from rankspark import __version__
 from rankspark.cli.options import Command, settings_from
 from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.settings.tools import PlanCommand, ShowCommand, SimulateCommand
+from rankspark.settings.using import HistoryCommand, PredictCommand
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -23,6 +24,15 @@ def rank(**flags: Any) -> None:
     """Rank the items of a log, and print the board.
 
     INPUT is one or more files, folders or globs: Parquet, ORC, CSV, JSON or PrefLib.
+
+    \b
+    Examples:
+      rankspark rank ballots.csv --prior auto --intervals
+      rankspark rank races.csv --event year,race --item driver --place position --factor car
+      rankspark rank games.csv --left home --right away --outcome result --effect 'home=not neutral'
+      rankspark rank doubles.csv --winner winner1,winner2 --loser loser1,loser2
+      rankspark rank votes.json --effect 'length=ln(words_a / words_b)' --voter user --max-per-voter 50
+      rankspark rank clicks/ --group-by query --factor position --output board
     """
     settings = settings_from(RankCommand, flags)
     from rankspark.cli.commands import run_rank
@@ -32,11 +42,46 @@ def rank(**flags: Any) -> None:
 
 @rankspark.command(cls=Command, settings=EvaluateCommand)
 def evaluate(**flags: Any) -> None:
-    """Compare methods, priors and half-lives on held-out observations."""
+    """Compare methods, priors and half-lives on held-out observations.
+
+    \b
+    Example:
+      rankspark evaluate games.csv --time date --split newest --methods mle --half-lives none,1y,4y
+    """
     settings = settings_from(EvaluateCommand, flags)
     from rankspark.cli.commands import run_evaluate
 
     run_evaluate(settings)
+
+
+@rankspark.command(cls=Command, settings=PredictCommand)
+def predict(**flags: Any) -> None:
+    """Add chances to fixtures, from a published run.
+
+    INPUT holds the fixtures: the log's columns, without the result.
+
+    \b
+    Example:
+      rankspark predict next-week.csv --from board --output chances.csv
+    """
+    settings = settings_from(PredictCommand, flags)
+    from rankspark.cli.predicting import run_predict
+
+    run_predict(settings)
+
+
+@rankspark.command(cls=Command, settings=HistoryCommand)
+def history(**flags: Any) -> None:
+    """Print the board as of the end of each period, from one read of the log.
+
+    \b
+    Example:
+      rankspark history games.csv --time date --every 1y --half-life 4y --top-k 3 --output past
+    """
+    settings = settings_from(HistoryCommand, flags)
+    from rankspark.cli.commands import run_history
+
+    run_history(settings)
 
 
 @rankspark.command(cls=Command, settings=SimulateCommand)

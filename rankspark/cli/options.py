@@ -14,16 +14,23 @@ from rankspark.settings.base import Settings, flag
 Chosen = TypeVar("Chosen", bound=Settings)
 
 _SECTIONS = {
-    "ranking": "Columns (usual names need no flags)",
-    "where": "Rows",
-    "time": "Time",
-    "max_rejected": "Faulty rows",
-    "breaking": "The fit and the board",
-    "output": "Publishing",
-    "master": "Spark",
-    "format": "Files",
+    "Options": "config every",
+    "Columns (usual names need no flags)": "ranking offered chosen event item place points winner loser "
+    "left right outcome left_points right_points place_columns item_columns",
+    "Rows": "where left_wins right_wins ties unranked absent unlisted count weight max_rejected max_repaired",
+    "Effects, teams and voters": "effect factor team member_separator voter max_per_voter",
+    "Time": "time time_format since as_of window half_life",
+    "Candidates": "methods priors half_lives holdout split truth",
+    "The fit": "method prior breaking seed tolerance max_passes",
+    "The board": "top_k group_by intervals confidence items min_observations active_within "
+    "anchor elo elo_base",
+    "Output": "print verbose output incremental keep_runs max_shrink max_turnover output_table table_mode",
+    "Files": "format delimiter encoding decimal",
+    "Spark": "master spark_conf solve_on blocks",
 }
-"""The first setting under each heading of --help."""
+"""The headings of a long --help, and the settings under each, in order."""
+_REPEATED = ("input", "effect", "factor")
+"""Their values may hold commas, so repeats stay apart."""
 
 
 def _choices(annotation: Any) -> list[str]:
@@ -60,18 +67,25 @@ class Command(click.Command):
         )
         parameters = [_parameter(name, field) for name, field in settings.model_fields.items()]
         attributes["params"] = [config, *parameters]
+        self._unlisted = settings.REFUSED
         super().__init__(name, **attributes)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        heading, is_long = "Options", len(self.params) > 30
-        for parameter in self.params:
-            heading = _SECTIONS.get(str(parameter.name), heading) if is_long else heading
-            if record := parameter.get_help_record(ctx):
-                sections.setdefault(heading, []).append((record[0].partition(" / ")[0], record[1]))
-        for heading, records in sections.items():
+        records = {
+            str(parameter.name): (record[0].partition(" / ")[0], record[1])
+            for parameter in self.params
+            if (record := parameter.get_help_record(ctx)) and parameter.name not in self._unlisted
+        }
+        sections = {"Options": list(records.values())}
+        if len(records) > 30:
+            sections = {
+                heading: [records.pop(name) for name in names.split() if name in records]
+                for heading, names in _SECTIONS.items()
+            }
+            sections["Options"] += records.values()
+        for heading, listed in filter(lambda section: section[1], sections.items()):
             with formatter.section(heading):
-                formatter.write_dl(records)
+                formatter.write_dl(listed)
 
 
 def _from_file(path: str) -> dict[str, Any]:
@@ -102,5 +116,5 @@ def settings_from(kind: type[Chosen], flags: Mapping[str, Any]) -> Chosen:
         if not equals:
             raise SettingsError(f"--spark-conf should be KEY=VALUE, but is {name!r}.")
     for name, value in given.items():
-        values[name] = ",".join(value) if isinstance(value, tuple) and name != "input" else value
+        values[name] = ",".join(value) if isinstance(value, tuple) and name not in _REPEATED else value
     return kind.of(values | {"spark_conf": properties})

@@ -6,10 +6,12 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
 from rankspark.cli import printing
-from rankspark.cli.terminal import printable
 from rankspark.errors import InputError
+from rankspark.plaintext import printable
 from rankspark.publish.formats import as_json
 from rankspark.publish.opening import latest_run
+from rankspark.publish.runs import read_model_table
+from rankspark.results import NO_EFFECTS
 from rankspark.settings.base import microseconds
 from rankspark.settings.tools import PlanCommand, ShowCommand
 
@@ -25,23 +27,45 @@ def _in_words(age: timedelta) -> str:
     )
 
 
+def _staleness(settings: ShowCommand, age: timedelta, data_age: timedelta | None) -> list[str]:
+    def is_past(found: timedelta, limit: str | None) -> bool:
+        return limit is not None and found > timedelta(microseconds=microseconds(limit))
+
+    troubles = []
+    if is_past(age, settings.max_age):
+        troubles.append(
+            f"The latest board is {_in_words(age)} old, which is past --max-age {settings.max_age}."
+        )
+    if settings.max_data_age and data_age is None:
+        troubles.append("--max-data-age needs a run that was ranked with --time COL.")
+    elif data_age is not None and is_past(data_age, settings.max_data_age):
+        troubles.append(
+            f"The newest observation is {_in_words(data_age)} old, which is past --max-data-age "
+            f"{settings.max_data_age}."
+        )
+    return troubles
+
+
 def show(settings: ShowCommand) -> None:
     with latest_run(settings.input[0], settings) as (store, run):
         top = json.loads(store.read(run.run, "top_k.json"))
         store.score_files(run.run)
-    age = datetime.now(UTC) - datetime.fromisoformat(run.finished)
-    is_stale = settings.max_age is not None and age > timedelta(microseconds=microseconds(settings.max_age))
+        effects = read_model_table(store, run, "effects") or NO_EFFECTS
+    now = datetime.now(UTC)
+    age = now - datetime.fromisoformat(run.finished)
+    data_age = now - datetime.fromisoformat(run.newest) if run.newest else None
+    troubles = _staleness(settings, age, data_age)
     columns = list(top[0]) if top else ["rank", "item", "score"]
-    printing.print_board(
-        run, columns, top, settings.print, age_seconds=round(age.total_seconds()), stale=is_stale
-    )
+    ages = {
+        "age_seconds": round(age.total_seconds()),
+        "data_age_seconds": data_age and round(data_age.total_seconds()),
+    }
+    printing.print_board(run, columns, top, effects, settings.print, **ages, stale=bool(troubles))
     health = [f"Run {run.run} finished {_in_words(age)} ago.", *printing.summary(run)]
     health += [f"warning: {warning}" for warning in run.warnings]
     print("", *map(printable, health), sep="\n", file=sys.stdout if settings.print == "table" else sys.stderr)
-    if is_stale:
-        raise InputError(
-            f"The latest board is {_in_words(age)} old, which is past --max-age {settings.max_age}."
-        )
+    if troubles:
+        raise InputError("\n".join(troubles))
 
 
 def plan_from(location: str, settings: PlanCommand) -> None:

@@ -44,12 +44,16 @@ class OutputTable:
             if not spark.catalog.tableExists(name):
                 return cls(spark, name, appends, None)
             columns = spark.table(name).columns
-            details = {row[0]: row[1] for row in spark.sql("DESCRIBE TABLE EXTENDED IDENTIFIER(?)", [name]).collect()}
+            details = {
+                row[0]: row[1] for row in spark.sql("DESCRIBE TABLE EXTENDED IDENTIFIER(?)", [name]).collect()
+            }
         except (PySparkException, Py4JJavaError) as failure:
             raise SettingsError(f"--output-table {name} cannot be used: {_first_line(failure)}") from None
         provider = details.get("Provider", "").lower()
         if not provider or not {"rank", "item", *_ADDED} <= set(columns):
-            raise SettingsError(f"--output-table {name} exists, and is not a board. Drop it, or choose another name.")
+            raise SettingsError(
+                f"--output-table {name} exists, and is not a board. Drop it, or choose another name."
+            )
         if not appends and provider in _FILE_FORMATS and details.get("Type") == "EXTERNAL":
             raise SettingsError(
                 f"--output-table {name} is an external table, which cannot be replaced safely. "
@@ -60,9 +64,13 @@ class OutputTable:
     def write(self, results: Results) -> None:
         run, rows = results.run, results.scores
         if taken := [name for name in rows.column_names if name.lower() in _ADDED]:
-            raise SettingsError(f"--output-table adds a column {taken[0]!r}, which the board has. Rename that.")
+            raise SettingsError(
+                f"--output-table adds a column {taken[0]!r}, which the board has. Rename that."
+            )
         as_of = as_datetime(instant(run.settings["as_of"] or run.newest or run.started))
-        for name, value in zip(_ADDED, (pa.scalar(run.run), pa.scalar(as_of, pa.timestamp("us", "UTC"))), strict=True):
+        for name, value in zip(
+            _ADDED, (pa.scalar(run.run), pa.scalar(as_of, pa.timestamp("us", "UTC"))), strict=True
+        ):
             rows = rows.append_column(name, pa.repeat(value, len(rows)))
         frame = frame_of(self.spark, rows).coalesce(1)  # one file appears whole, or not at all
         try:
@@ -74,7 +82,8 @@ class OutputTable:
                 frame.writeTo(self.name).using(self.provider).replace()
         except (PySparkException, Py4JJavaError) as failure:
             raise RanksparkError(
-                f"--output-table {self.name} could not be written: {_first_line(failure)}\nNothing was published."
+                f"--output-table {self.name} could not be written: {_first_line(failure)}\nNothing "
+                "was published."
             ) from None
 
     def _swap(self, frame: DataFrame) -> None:

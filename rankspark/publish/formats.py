@@ -33,20 +33,34 @@ def as_json(content: Any) -> str:
     return json.dumps(content, ensure_ascii=False, indent=2) + "\n"
 
 
-def as_csv(columns: Sequence[str], rows: Sequence[dict[str, Any]], for_spreadsheets: bool = False) -> str:
+def as_csv(
+    columns: Sequence[str],
+    rows: Sequence[dict[str, Any]],
+    for_spreadsheets: bool = False,
+    header: bool = True,
+) -> str:
     def cell(value: Any) -> Any:
         is_formula = for_spreadsheets and isinstance(value, str) and value.startswith(_FORMULA_STARTS)
         return f"'{value}" if is_formula else value
 
     lines: list[str] = []
     writer = csv.writer(SimpleNamespace(write=lines.append))  # its own CRLF makes it quote both characters
-    writer.writerow(map(cell, columns))
+    if header:
+        writer.writerow(map(cell, columns))
     writer.writerows([cell(row[name]) for name in columns] for row in rows)
     return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
+def spreadsheet(rows: pa.Table) -> bytes:
+    return as_csv(rows.column_names, records(rows), for_spreadsheets=True).encode()
+
+
+def as_parquet(rows: pa.Table) -> bytes:
+    sink = io.BytesIO()
+    pq.write_table(rows, sink)
+    return sink.getvalue()
+
+
 def parquet_parts(rows: pa.Table) -> Iterator[tuple[str, bytes]]:
     for number, start in enumerate(range(0, len(rows), _ROWS_PER_FILE)):
-        sink = io.BytesIO()
-        pq.write_table(rows.slice(start, _ROWS_PER_FILE), sink)
-        yield f"part-{number:05}.parquet", sink.getvalue()
+        yield f"part-{number:05}.parquet", as_parquet(rows.slice(start, _ROWS_PER_FILE))

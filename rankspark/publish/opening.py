@@ -18,7 +18,7 @@ _SUGGESTED_RUNS = 5
 
 
 @contextmanager
-def _store_at(location: str, settings: SparkSettings) -> Iterator[Store]:
+def store_at(location: str, settings: SparkSettings) -> Iterator[Store]:
     if (local := local_path(location)) is not None and not is_submitted():
         yield Store(LocalStorage(), local)
         return
@@ -47,7 +47,7 @@ def _named(store: Store, location: str, name: str) -> Run:
 @contextmanager
 def latest_run(location: str, settings: SparkSettings, run: str | None = None) -> Iterator[tuple[Store, Run]]:
     """The folder and its latest run, or the run with the given id."""
-    with _store_at(location, settings) as store:
+    with store_at(location, settings) as store:
         try:
             yield store, _latest(store, location) if run is None else _named(store, location, run)
         except RanksparkError:

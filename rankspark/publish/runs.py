@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from rankspark.publish import formats
 from rankspark.publish.store import Store
-from rankspark.report.page import render_report
 from rankspark.results import Results
 from rankspark.run import Run
 
@@ -38,6 +37,8 @@ def _earlier(store: Store, run: Run) -> Iterator[tuple[Run, pa.Table]]:
 
 def seal(store: Store, results: Results) -> None:
     """Write the report, and then the record, which makes the run whole. Then point at it."""
+    from rankspark.report.page import render_report  # SciPy is slow to import, and `show` needs none
+
     run, effects = results.run, results.effects if len(results.effects) else None
     report = render_report(run, results.scores, effects=effects, earlier=_earlier(store, run))
     store.write(run.run, "report.html", report.encode())

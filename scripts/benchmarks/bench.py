@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from rankspark.cli.commands import source_of
+from rankspark.inputs import source_of
 from rankspark.job.journal import Journal
 from rankspark.job.pipeline import run_job
 from rankspark.numerics.sweeps import Floats
@@ -45,6 +45,7 @@ class Ranked:
     seconds: float
     run: Run
     rows: pa.Table
+    effects: pa.Table
     log: Path
     options: dict[str, Any]
 
@@ -90,10 +91,11 @@ class Bench:
             settings = RankCommand.of({"input": [log], **options})
             self.spark._jvm.System.gc()  # type: ignore[union-attr]  # frees the last run's shuffle files
             measure = timed if settings.output else best  # a published run changes the next
-            seconds, (run, rows) = measure(
+            seconds, results = measure(
                 lambda: run_job(self.spark, source_of(self.spark, settings), settings, Journal())
             )
-            self._ranked[key] = Ranked(seconds, run, rows, log, options)
+            run = results.run
+            self._ranked[key] = Ranked(seconds, run, results.scores, results.effects, log, options)
             stages = ", ".join(f"{stage} {took:.1f}" for stage, took in run.seconds.items())
             print(
                 f"  {log.parent.name}/{log.name} {options}\n    {seconds:.1f} s ({stages}); "

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from pyspark.sql import functions as F
 
-from rankspark.cli.commands import source_of
+from rankspark.inputs import source_of
 from rankspark.job.fit import Fit
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
