@@ -40,7 +40,9 @@ def frame_from(spark: SparkSession, given: Any) -> DataFrame:
     if is_frame(given):
         return given
     if (table := arrow_table(given)) is None:
-        raise InputError(f"Give a path, or a Spark, pandas or Arrow table, and not a {type(given).__name__}.")
+        raise InputError(
+            f"Give a path, a Spark DataFrame, or a pandas or Arrow table, and not a {type(given).__name__}."
+        )
     return frame_of(spark, table)
 
 

@@ -10,25 +10,26 @@ import click
 
 from rankspark.session import spark_session
 from rankspark.settings.base import SparkSettings
+from scripts.benchmarks import contests, races
 from scripts.benchmarks.bench import Bench
-from scripts.benchmarks.races import RACES
 
-_HEADER = "| Work | Against | Ours, s | Cold, s | Theirs, s | Ratio | Target | Check |\n" + "|---" * 8 + "|"
+RACES = {race.__name__.replace("_", "-"): race for race in (*races.RACES, *contests.RACES)}
+_HEADER = "| Work | Against | Ours, s | Theirs, s | Ratio | Target | Check |\n" + "|---" * 7 + "|"
 
 
 @click.command(help=__doc__)
-@click.argument("races", nargs=-1, type=click.Choice(list(RACES)))
+@click.argument("names", nargs=-1, type=click.Choice(list(RACES)))
 @click.option("--scale", default=1.0, help="Multiply the logs' sizes. The targets are for 1.")
 @click.option("--logs", type=Path, help="Keep the generated logs here, and reuse them.")
-@click.option("--cold/--no-cold", default=True, help="Also time whole processes.")
-def main(races: tuple[str, ...], scale: float, logs: Path | None, cold: bool) -> None:
+@click.option("--rounds", default=5, help="Of each race. One whose rounds take minutes has fewer.")
+def main(names: tuple[str, ...], scale: float, logs: Path | None, rounds: int) -> None:
     settings = SparkSettings(spark_conf={"spark.driver.memory": "8g"})
     with tempfile.TemporaryDirectory() as scratch, spark_session(settings) as spark:
-        bench = Bench(spark, (logs or Path(scratch)).resolve(), scale, cold)
+        bench = Bench(spark, (logs or Path(scratch)).resolve(), scale, rounds)
         warm_up = bench.simulated(items=10_000, observations=300_000, size=8)
         for method in ("rank-centrality", "mle"):
-            bench.rank(warm_up, method=method, solve_on="executors")
-        for name in races or RACES:
+            bench.job(warm_up, method=method, solve_on="executors")()
+        for name in names or RACES:
             RACES[name](bench)
     print(_HEADER, *bench.results, sep="\n")
 

@@ -5,10 +5,12 @@ import math
 from datetime import UTC, date, datetime
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from pyspark.sql import functions as F
 
 import rankspark
+from rankspark import frames
 from tests import reference
 from tests.logs import close_to, drawn, frame_of, scores_of
 
@@ -113,6 +115,22 @@ def test_failures_are_named_exceptions(spark):
         rankspark.rank(frame, metod="mle")
     with pytest.raises(rankspark.InputError, match="Spark DataFrame"):
         rankspark.rank([["A", "B"]])
+
+
+def test_an_arrow_log_with_an_effect_is_ranked_and_predicts(spark):
+    """The home side wins 3 of 4, whoever it is."""
+    log = pa.table(
+        {
+            "left": [1] * 4 + [2] * 4,
+            "right": [2] * 4 + [1] * 4,
+            "winner": ["left", "left", "left", "right"] * 2,
+        }
+    )
+    board = rankspark.rank(frames.frame_of(spark, log), effect={"home": "true"}, prior=0)
+    [effect] = board.effects.collect()
+    assert (effect.name, effect.level, effect.estimate) == ("home", None, pytest.approx(math.log(3)))
+    [row] = board.predict(pa.table({"left": [2], "right": [1]})).collect()
+    assert row == close_to((2, 1, 0.75, 0, 0.25, True))
 
 
 def test_a_learned_prior_and_a_table_of_items(spark):

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from rankspark import fields
 from rankspark.ingest import cells, shapes
 from rankspark.ingest.columns import Roles, fixture_roles
-from rankspark.ingest.expressions import with_effects
+from rankspark.ingest.effects import with_effects
 from rankspark.ingest.rows import FAULT, READER_COLUMNS, Rows, quoted
 from rankspark.ingest.teams import holds_teams, with_members_split, with_teams_checked
 from rankspark.ingest.terms import read_terms

@@ -17,8 +17,8 @@ from rankspark.errors import SettingsError
 from rankspark.fields import Field
 from rankspark.ingest import cells, shapes
 from rankspark.ingest.columns import find_roles
+from rankspark.ingest.effects import with_effects
 from rankspark.ingest.events import gather_events
-from rankspark.ingest.expressions import with_effects
 from rankspark.ingest.merging import merge_if_repetitive
 from rankspark.ingest.optional import read_optional
 from rankspark.ingest.rows import FAULT, READER_COLUMNS, Rows, set_aside

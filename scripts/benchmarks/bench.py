@@ -1,58 +1,61 @@
 """One warm session, the logs that the races need, and the measurements that they make."""
 
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from statistics import median
+from typing import Any, Generic, TypeVar
 
-import pyarrow as pa
+import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 
 from rankspark.inputs import source_of
 from rankspark.job.journal import Journal
 from rankspark.job.pipeline import run_job
 from rankspark.numerics.sweeps import Floats
-from rankspark.run import Run
-from rankspark.settings.base import flag
+from rankspark.results import Results
 from rankspark.settings.ranking import RankCommand
 from rankspark.settings.tools import SimulateCommand
 from rankspark.simulate import simulate
 
 Value = TypeVar("Value")
-_RUNS = 3
-_LONG_SECONDS = 100
+Other = TypeVar("Other")
+_LONG_ROUND = 60
+"""Seconds. Past this, a round counts without a warm-up, and there are only as many as fit in five minutes."""
 
 
-def timed(work: Callable[[], Value]) -> tuple[float, Value]:
-    start = time.perf_counter()
-    value = work()
-    return time.perf_counter() - start, value
-
-
-def best(work: Callable[[], Value]) -> tuple[float, Value]:
-    """The best of three runs, since the JVM is still compiling in the second. Long work stops sooner."""
-    runs = [timed(work)]
-    while len(runs) < _RUNS and sum(seconds for seconds, _ in runs) < _LONG_SECONDS:
-        runs.append(timed(work))
-    return min(runs, key=lambda run: run[0])
-
-
-@dataclass(frozen=True)
-class Ranked:
-    seconds: float
-    run: Run
-    rows: pa.Table
-    effects: pa.Table
-    log: Path
-    options: dict[str, Any]
+@dataclass
+class Timed(Generic[Value]):
+    value: Value
+    rounds: list[float]
 
     @property
-    def scores(self) -> Floats:
-        """In the order of the ids."""
-        return self.rows.sort_by("item")["score"].to_numpy()
+    def seconds(self) -> float:
+        return median(self.rounds)
+
+    def __str__(self) -> str:
+        spread = f"{min(self.rounds):.3g}–{max(self.rounds):.3g}" if len(self.rounds) > 1 else "once"
+        return f"{self.seconds:.3g} ({spread})"
+
+
+def timed(work: Callable[[], Value]) -> Timed[Value]:
+    start = time.perf_counter()
+    value = work()
+    return Timed(value, [time.perf_counter() - start])
+
+
+def scores_of(results: Results) -> Floats:
+    """In the order of the ids."""
+    return results.scores.sort_by("item")["score"].to_numpy()
+
+
+def agree(ours: Any, theirs: Any, within: float) -> str:
+    gap = float(np.abs(np.asarray(ours) - theirs).max())
+    if not gap <= within:
+        raise SystemExit(f"The answers differ by {gap:.1e}, which is more than {within:g}.")
+    return f"{gap:.0e}"
 
 
 @dataclass
@@ -61,9 +64,8 @@ class Bench:
     folder: Path
     scale: float
     """Multiplies every log's observations, and the items of the large ones."""
-    cold: bool
+    rounds: int
     results: list[str] = field(default_factory=list)
-    _ranked: dict[str, Ranked] = field(default_factory=dict)
 
     def scaled(self, count: int) -> int:
         return round(count * self.scale)
@@ -84,66 +86,56 @@ class Bench:
             )
         return output
 
-    def rank(self, log: Path, **options: Any) -> Ranked:
-        """From Parquet to the board, as the command does it. Races share a measurement."""
-        key = repr((log, options))
-        if key not in self._ranked:
-            settings = RankCommand.of({"input": [log], **options})
-            self.spark._jvm.System.gc()  # type: ignore[union-attr]  # frees the last run's shuffle files
-            measure = timed if settings.output else best  # a published run changes the next
-            seconds, results = measure(
-                lambda: run_job(self.spark, source_of(self.spark, settings), settings, Journal())
-            )
-            run = results.run
-            self._ranked[key] = Ranked(seconds, run, results.scores, results.effects, log, options)
-            stages = ", ".join(f"{stage} {took:.1f}" for stage, took in run.seconds.items())
-            print(
-                f"  {log.parent.name}/{log.name} {options}\n    {seconds:.1f} s ({stages}); "
-                f"{run.passes} + {run.interval_passes} passes on the {run.solved_on}",
-                file=sys.stderr,
-            )
-        return self._ranked[key]
+    def job(self, log: Path, **options: Any) -> Callable[[], Results]:
+        """From the files to the board, as the command does it."""
+        settings = RankCommand.of({"input": [log], **options})
 
-    def cold_seconds(self, ranked: Ranked) -> str:
-        """The same job as a whole process, Spark's start included."""
-        if not self.cold:
-            return ""
-        flags = [
-            part for name, value in ranked.options.items() for part in (flag(name), value) if part is not True
-        ]
-        command = [sys.executable, "-m", "rankspark", "rank", str(ranked.log), *map(str, flags)]
-        return f"{timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]:.1f}"
+        def work() -> Results:
+            results = run_job(self.spark, source_of(self.spark, settings), settings, Journal())
+            run, stages = results.run, (f"{stage} {took:.1f}" for stage, took in results.run.seconds.items())
+            passes = f"{run.passes} + {run.interval_passes} passes on the {run.solved_on}"
+            print(f"  {log.name} {' '.join(options)}: {', '.join(stages)}; {passes}", file=sys.stderr)
+            return results
+
+        return work
+
+    def race(
+        self, ours: Callable[[], Value], theirs: Callable[[], Other]
+    ) -> tuple[Timed[Value], Timed[Other]]:
+        """A warm-up, and then rounds in which the two sides take turns."""
+
+        def one_round() -> tuple[Timed[Value], Timed[Other]]:
+            self.spark._jvm.System.gc()  # type: ignore[union-attr]  # frees the last run's shuffle files
+            return timed(ours), timed(theirs)
+
+        own, its = one_round()
+        if (length := own.seconds + its.seconds) < _LONG_ROUND:
+            own, its = one_round()
+        for _ in range(min(self.rounds, int(5 * _LONG_ROUND / length)) - 1):
+            more = one_round()
+            own.rounds += more[0].rounds
+            its.rounds += more[1].rounds
+        return own, its
 
     def report(
         self,
         work: str,
         against: str,
-        ours: float,
-        theirs: float,
+        ours: Timed[Any],
+        theirs: Timed[Any],
         *,
         at_most: float,
-        cold: str = "",
         check: str = "",
     ) -> None:
         """`at_most` is the target for our time over theirs."""
 
         def worded(ratio: float) -> str:
-            return (
-                f"{1 / ratio:.1f}× faster"
-                if at_most < 0.7 and "fresh" not in against
-                else f"{ratio:.2f}× its time"
-            )
+            is_faster = at_most < 0.7 and "fresh" not in against
+            return f"{1 / ratio:.1f}× faster" if is_faster else f"{ratio:.2f}× its time"
 
-        verdict = "met" if ours / theirs <= at_most else "**missed**"
-        cells = [
-            work,
-            against,
-            f"{ours:.3g}",
-            cold,
-            f"{theirs:.3g}",
-            worded(ours / theirs),
-            f"{worded(at_most)}: {verdict}",
-            check,
-        ]
-        self.results.append(f"| {' | '.join(cells)} |")
+        ratio = ours.seconds / theirs.seconds
+        verdict = f"{worded(at_most)}: {'met' if ratio <= at_most else '**missed**'}"
+        self.results.append(
+            f"| {' | '.join([work, against, str(ours), str(theirs), worded(ratio), verdict, check])} |"
+        )
         print(self.results[-1], file=sys.stderr, flush=True)

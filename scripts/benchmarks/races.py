@@ -1,5 +1,6 @@
-"""Each race runs rankspark and its rival on one log, and fails if their answers differ."""
+"""Races on plain logs. Each runs rankspark and its rival on one log, and fails if their answers differ."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -18,28 +18,26 @@ from rankspark.inputs import source_of
 from rankspark.job.fit import Fit
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
-from rankspark.job.sources import Packing
+from rankspark.job.periods import boards_by_period
+from rankspark.job.pipeline import read_log
 from rankspark.numerics.methods import METHODS
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.sweeps import VectorTotal
+from rankspark.results import Results
 from rankspark.settings.ranking import RankCommand
+from rankspark.settings.using import HistoryCommand
 from scripts.benchmarks import peers
-from scripts.benchmarks.bench import Bench, Ranked, best, timed
+from scripts.benchmarks.bench import Bench, agree, scores_of
 
 BIG = "5M rankings of 8, 1M items"
+PLAIN_ENVIRONMENT = dict(os.environ)
+"""As it was before this process prepared it for its own Spark."""
 
 
-def _agree(ours: Any, theirs: Any, within: float) -> str:
-    gap = float(np.abs(np.asarray(ours) - theirs).max())
-    if not gap <= within:
-        raise SystemExit(f"The answers differ by {gap:.1e}, which is more than {within:g}.")
-    return f"{gap:.0e}"
-
-
-def _finds_truth(ranked: Ranked, at_least: float = 0.85) -> str:
+def finds_truth(results: Results, log: Path, at_least: float = 0.85) -> str:
     """For answers that rest on different circles, or different logs."""
-    truth = pq.read_table(ranked.log.with_name("truth")).sort_by("item")["score"].to_numpy()
-    rows = ranked.rows.filter(ranked.rows["observations"].to_numpy() >= 30)
+    truth = pq.read_table(log.with_name("truth")).sort_by("item")["score"].to_numpy()
+    rows = results.scores.filter(results.scores["observations"].to_numpy() >= 30)
     ids = np.array([int(str(item).removeprefix("item-")) for item in rows["item"].to_pylist()])
     correlation = np.corrcoef(rows["score"].to_numpy(), truth[ids])[0, 1]
     if not correlation >= at_least:
@@ -47,143 +45,116 @@ def _finds_truth(ranked: Ranked, at_least: float = 0.85) -> str:
     return f"r = {correlation:.3f}"
 
 
-def _big_log(bench: Bench, times: int = 1, **design: Any) -> Path:
+def big_log(bench: Bench, times: int = 1, **design: Any) -> Path:
     items, observations = bench.scaled(times * 1_000_000), bench.scaled(times * 5_000_000)
     return bench.simulated(items=items, observations=observations, size=8, **design)
 
 
-def _big(bench: Bench, log: Path | None = None, **options: Any) -> Ranked:
-    return bench.rank(log or _big_log(bench), solve_on="executors", **options)
+def _big(bench: Bench, log: Path | None = None, **options: Any) -> Callable[[], Results]:
+    return bench.job(log or big_log(bench), solve_on="executors", **options)
+
+
+def text_pairs(bench: Bench, items: int) -> Path:
+    sides = [f"concat('item-', ranking[{place}]) AS {side}" for place, side in enumerate(("winner", "loser"))]
+    rankings = bench.simulated(items=items, observations=bench.scaled(10_000_000), size=2)
+    return bench.derived(rankings, "pairs", lambda frame: frame.selectExpr(*sides))
 
 
 def choix(bench: Bench) -> None:
     log = bench.simulated(items=1000, observations=bench.scaled(1_000_000), size=8)
-    ours = bench.rank(log, method="mle", prior=0)
-    seconds, scores = best(lambda: peers.choix_scores(log, 1000))
-    work, check = "1M rankings of 8, 1,000 items, `mle`", _agree(ours.scores, scores, 1e-4)
-    bench.report(
-        work, "choix", ours.seconds, seconds, at_most=1 / 45, cold=bench.cold_seconds(ours), check=check
-    )
+    ours, theirs = bench.race(bench.job(log, method="mle", prior=0), lambda: peers.choix_scores(log, 1000))
+    check = agree(scores_of(ours.value), theirs.value, 1e-4)
+    bench.report("1M rankings of 8, 1,000 items, `mle`", "choix", ours, theirs, at_most=1 / 45, check=check)
 
 
 def evalica(bench: Bench) -> None:
-    sides = [f"concat('item-', ranking[{place}]) AS {side}" for place, side in enumerate(("winner", "loser"))]
-    for items, faster in ((129, 1.5), (10_000, 3)):
-        rankings = bench.simulated(items=items, observations=bench.scaled(10_000_000), size=2)
-        log = bench.derived(rankings, "pairs", lambda frame: frame.selectExpr(*sides))
-        ours = bench.rank(log, method="mle", prior=0)
-        seconds, scores = best(lambda: peers.evalica_scores(log))  # noqa: B023
-        work = f"10M pairs, {items:,} text ids, `mle`"
-        check = _agree(ours.scores, [scores[item] for item in sorted(scores)], 1e-3)
+    for items, faster in ((129, 1.5), (10_000, 4)):
+        log = text_pairs(bench, items)
+        ours, theirs = bench.race(bench.job(log, method="mle", prior=0), partial(peers.evalica_scores, log))
+        check = agree(scores_of(ours.value), [theirs.value[item] for item in sorted(theirs.value)], 1e-3)
         bench.report(
-            work,
-            "evalica",
-            ours.seconds,
-            seconds,
-            at_most=1 / faster,
-            cold=bench.cold_seconds(ours),
-            check=check,
+            f"10M pairs, {items:,} text ids, `mle`", "evalica", ours, theirs, at_most=1 / faster, check=check
         )
 
 
 def scipy(bench: Bench) -> None:
-    ours = _big(bench)
-    seconds, _ = best(lambda: peers.scipy_solve(peers.scipy_matrix(ours.log)))
-    check = _agree(
-        ours.scores, peers.scipy_solve(peers.product_matrix(bench.spark, ours.log, ours.run.items)), 1e-5
-    )
-    work = f"{BIG} ({ours.run.passes} passes)"
+    log = big_log(bench)
+    ours, theirs = bench.race(_big(bench), lambda: peers.scipy_solve(peers.scipy_matrix(log)))
+    on_our_circles = peers.scipy_solve(peers.product_matrix(bench.spark, log, ours.value.run.items))
     bench.report(
-        work, "SciPy script", ours.seconds, seconds, at_most=2.5, cold=bench.cold_seconds(ours), check=check
+        BIG, "SciPy script", ours, theirs, at_most=2, check=agree(scores_of(ours.value), on_our_circles, 1e-5)
     )
+
+
+def _against_big(bench: Bench, work: str, against: str, log: Path, at_most: float, **options: Any) -> None:
+    ours, theirs = bench.race(_big(bench, log, **options), _big(bench))
+    bench.report(work, against, ours, theirs, at_most=at_most, check=finds_truth(ours.value, log))
 
 
 def exact(bench: Bench) -> None:
-    ours = _big(bench, method="mle")
-    work = f"{BIG}, `mle` ({ours.run.passes} passes)"
-    bench.report(
-        work, "Rank Centrality", ours.seconds, _big(bench).seconds, at_most=1, check=_finds_truth(ours)
-    )
+    _against_big(bench, f"{BIG}, `mle`", "Rank Centrality", big_log(bench), 1, method="mle")
+
+
+def text_ids(bench: Bench) -> None:
+    named = "transform(ranking, item -> concat('item-', item)) AS ranking"
+    log = bench.derived(big_log(bench), "text", lambda frame: frame.selectExpr(named))
+    _against_big(bench, f"{BIG}, with text ids", "integer ids", log, 1.4)
+
+
+def zipf(bench: Bench) -> None:
+    _against_big(bench, f"{BIG}, Zipf popularity", "uniform", big_log(bench, graph="zipf", zipf=1.04), 1.5)
+
+
+def ten_times(bench: Bench) -> None:
+    _against_big(bench, "50M rankings of 8, 10M items", "a tenth of it", big_log(bench, 10), 11)
 
 
 def learned(bench: Bench) -> None:
     """Learning starts from a spread of 1, so a log with another takes more rounds."""
-    for spread, log in ((1, _big_log(bench)), (0.3, _big_log(bench, spread=0.3))):
-        ours, fixed = _big(bench, log, prior="auto"), _big(bench, log, method="mle")
-        work = f"{BIG}, spread {spread}, `--prior auto` ({ours.run.passes} passes)"
-        bench.report(work, "`mle`", ours.seconds, fixed.seconds, at_most=2, check=_finds_truth(ours, 0.8))
+    for spread, log in ((1, big_log(bench)), (0.3, big_log(bench, spread=0.3))):
+        ours, theirs = bench.race(_big(bench, log, prior="auto"), _big(bench, log, method="mle"))
+        work = f"{BIG}, spread {spread}, `--prior auto`"
+        bench.report(work, "`mle`", ours, theirs, at_most=2, check=finds_truth(ours.value, log, 0.8))
 
 
 def one_pass(bench: Bench) -> None:
-    log = _big_log(bench)
+    log = big_log(bench)
     settings = RankCommand.of({"input": [log], "solve_on": "executors"})
     with ExitStack() as cleanup:
-        read = source_of(bench.spark, settings).read(Packing(Journal(), cleanup, pairs=True), None)
+        read = read_log(source_of(bench.spark, settings), settings, Journal(), cleanup)
         fit, matrix = (
             Fit(read, Items.of(read), METHODS[settings.method], settings, cleanup),
             peers.scipy_matrix(log),
         )
         ones = np.ones(len(fit.items))
-        rounds = [
-            (
-                timed(lambda: fit.blocks.sweep(PairBlock.times, VectorTotal(len(ones)), ones)),
-                timed(lambda: matrix @ ones),
-            )
-            for _ in range(15)
-        ]
-    ours, theirs = (median(both[side][0] for both in rounds) for side in (0, 1))
-    check = _agree(rounds[0][0][1].sum(), rounds[0][1][1].sum(), 0)
+        ours, theirs = bench.race(
+            lambda: fit.blocks.sweep(PairBlock.times, VectorTotal(len(ones)), ones), lambda: matrix @ ones
+        )
+    check = agree(ours.value.sum(), theirs.value.sum(), 0)
     bench.report("One pass over that matrix", "SciPy mat-vec", ours, theirs, at_most=4, check=check)
 
 
 def plain_spark(bench: Bench) -> None:
-    ours = _big(bench)
-    seconds, scores = best(lambda: peers.plain_spark_scores(bench.spark, ours.log, ours.run.passes))
+    plain = partial(peers.plain_spark_scores, bench.spark, big_log(bench), _big(bench)().run.passes)
+    ours, theirs = bench.race(_big(bench), plain)
     bench.report(
-        BIG, "plain Spark", ours.seconds, seconds, at_most=1 / 6, check=_agree(ours.scores, scores, 1e-2)
-    )
-
-
-def text_ids(bench: Bench) -> None:
-    named = "transform(ranking, item -> concat('item-', item)) AS ranking"
-    ours = _big(bench, bench.derived(_big_log(bench), "text", lambda frame: frame.selectExpr(named)))
-    bench.report(
-        "The same with text ids",
-        "integer ids",
-        ours.seconds,
-        _big(bench).seconds,
-        at_most=2,
-        check=_finds_truth(ours),
-    )
-
-
-def zipf(bench: Bench) -> None:
-    ours = _big(bench, _big_log(bench, graph="zipf", zipf=1.04))
-    busiest = ours.rows["observations"].to_numpy().max() / ours.run.observations
-    work = f"Zipf popularity, one item in {busiest:.0%}"
-    bench.report(work, "uniform", ours.seconds, _big(bench).seconds, at_most=1.5, check=_finds_truth(ours))
-
-
-def ten_times(bench: Bench) -> None:
-    ours = _big(bench, _big_log(bench, 10))
-    work = "50M rankings of 8, 10M items"
-    bench.report(
-        work, "a tenth of it", ours.seconds, _big(bench).seconds, at_most=12, check=_finds_truth(ours)
+        BIG,
+        "plain Spark",
+        ours,
+        theirs,
+        at_most=1 / 6,
+        check=agree(scores_of(ours.value), theirs.value, 1e-2),
     )
 
 
 def intervals(bench: Bench) -> None:
     for method in ("rank-centrality", "mle"):
-        plain = _big(bench, method=method) if method == "mle" else _big(bench)
-        ours = _big(bench, method=method, intervals=True, top_k=100)
-        work = f"{BIG}, `{method}` ({plain.run.passes} passes), intervals at top 100"
+        ours, theirs = bench.race(
+            _big(bench, method=method, intervals=True, top_k=100), _big(bench, method=method)
+        )
+        check = agree(scores_of(ours.value), scores_of(theirs.value), 2e-6)
         bench.report(
-            work,
-            "no intervals",
-            ours.seconds,
-            plain.seconds,
-            at_most=3,
-            check=_agree(ours.scores, plain.scores, 2e-6),
+            f"{BIG}, `{method}`, intervals at top 100", "no intervals", ours, theirs, at_most=3, check=check
         )
 
 
@@ -195,66 +166,86 @@ def groups(bench: Bench) -> None:
     log = bench.derived(
         rankings, "leagues", lambda frame: frame.select("ranking", league).selectExpr("league", ids)
     )
-    ours, whole = bench.rank(log, group_by="league"), bench.rank(log)
-    by_league = whole.scores.reshape(2000, 50)
-    check = _agree(ours.scores, (by_league - by_league.mean(axis=1, keepdims=True)).ravel(), 1e-5)
-    bench.report(
-        "4M rankings of 5 in 2,000 groups", "one group", ours.seconds, whole.seconds, at_most=2, check=check
-    )
+    ours, whole = bench.race(bench.job(log, group_by="league"), bench.job(log))
+    by_league = scores_of(whole.value).reshape(2000, 50)
+    check = agree(scores_of(ours.value), (by_league - by_league.mean(axis=1, keepdims=True)).ravel(), 1e-5)
+    bench.report("4M rankings of 5 in 2,000 groups", "one group", ours, whole, at_most=2, check=check)
+
+
+def _days(bench: Bench) -> Path:
+    """31 of them, with 20M rankings in the first 30."""
+    rankings = bench.simulated(items=bench.scaled(100_000), observations=bench.scaled(20_666_667), size=5)
+    day = F.date_add(F.lit("2024-01-01"), F.pmod(F.xxhash64("ranking"), F.lit(31)).cast("int"))
+    return bench.derived(rankings, "nights", lambda frame: frame.withColumn("day", day), "day")
 
 
 def nightly(bench: Bench) -> None:
-    rankings = bench.simulated(items=bench.scaled(100_000), observations=bench.scaled(20_666_667), size=5)
-    day = F.date_add(F.lit("2024-01-01"), F.pmod(F.xxhash64("ranking"), F.lit(31)).cast("int"))
-    log = bench.derived(rankings, "nights", lambda frame: frame.withColumn("day", day), "day")
-    output = bench.folder / "nightly"
+    log, output = _days(bench), bench.folder / "nightly"
     shutil.rmtree(output, ignore_errors=True)
-    bench.rank(log, time="day", as_of="2024-01-30", incremental=True, output=output / "kept")
-    ours = bench.rank(log, time="day", as_of="2024-01-31", incremental=True, output=output / "kept")
-    fresh = bench.rank(log, time="day", as_of="2024-01-31", output=output / "fresh")
-    work = "Night 31, after 20M rankings of 5 over 100,000 items"
+    bench.job(log, time="day", as_of="2024-01-30", incremental=True, output=output / "30")()
+
+    def night(**options: Any) -> Results:
+        shutil.rmtree(output / "31", ignore_errors=True)
+        shutil.copytree(output / "30", output / "31", copy_function=os.link)
+        return bench.job(log, time="day", as_of="2024-01-31", output=output / "31", **options)()
+
+    ours, fresh = bench.race(partial(night, incremental=True), night)
+    check = agree(scores_of(ours.value), scores_of(fresh.value), 2e-6)
     bench.report(
-        work,
+        "Night 31, after 20M rankings of 5 over 100,000 items",
         "a fresh run",
-        ours.seconds,
-        fresh.seconds,
-        at_most=0.35,
-        check=_agree(ours.scores, fresh.scores, 2e-6),
+        ours,
+        fresh,
+        at_most=0.3,
+        check=check,
     )
+
+
+def history(bench: Bench) -> None:
+    log, period = _days(bench), {"time": "day", "as_of": "2024-01-30"}
+    settings = HistoryCommand.of({"input": [log], "every": "1d", **period})
+    ours, fresh = bench.race(
+        lambda: boards_by_period(bench.spark, source_of(bench.spark, settings), settings, Journal()),
+        bench.job(log, **period),
+    )
+    early, rows = bench.job(log, time="day", as_of="2024-01-03")(), ours.value.rows
+    third = rows.filter(rows["as_of"].to_numpy() == np.datetime64("2024-01-03")).sort_by("item")["score"]
+    check = agree(
+        np.r_[third, scores_of(ours.value.last)], np.r_[scores_of(early), scores_of(fresh.value)], 2e-6
+    )
+    bench.report("30 periods of history over those 20M", "one fresh run", ours, fresh, at_most=5, check=check)
 
 
 def small(bench: Bench) -> None:
     """Both are whole processes."""
     log = Path(__file__).parents[2] / "examples/game-night.csv"
-    program = (
-        "import sys, pyspark.sql\n"
-        "pyspark.sql.SparkSession.builder.getOrCreate().read.csv(sys.argv[1]).count()"
-    )
-    ours, theirs = (
-        best(partial(subprocess.run, [sys.executable, *command, str(log)], check=True, capture_output=True))[
-            0
-        ]
-        for command in (["-m", "rankspark", "rank"], ["-c", program])
-    )
-    bench.report("The example log, cold", "starting Spark and counting its rows", ours, theirs, at_most=2)
+    program = "import sys, pyspark.sql\npyspark.sql.SparkSession.builder.getOrCreate().read.csv(sys.argv[1]).count()"
+
+    def process(*arguments: str) -> Callable[[], object]:
+        return partial(
+            subprocess.run,
+            [sys.executable, *arguments, str(log)],
+            check=True,
+            capture_output=True,
+            env=PLAIN_ENVIRONMENT,
+        )
+
+    ours, theirs = bench.race(process("-m", "rankspark", "rank"), process("-c", program))
+    bench.report("The example log, cold", "starting Spark and counting its rows", ours, theirs, at_most=1)
 
 
-RACES: dict[str, Callable[[Bench], None]] = {
-    race.__name__.replace("_", "-"): race
-    for race in (
-        small,
-        choix,
-        evalica,
-        scipy,
-        exact,
-        learned,
-        one_pass,
-        plain_spark,
-        text_ids,
-        zipf,
-        intervals,
-        groups,
-        nightly,
-        ten_times,
-    )
-}
+RACES = [
+    small,
+    choix,
+    evalica,
+    scipy,
+    exact,
+    learned,
+    one_pass,
+    plain_spark,
+    text_ids,
+    zipf,
+    intervals,
+    groups,
+]
+RACES += [nightly, history, ten_times]

@@ -34,6 +34,9 @@ def differences(found, recorded, path=()):
     elif isinstance(recorded, float):
         if found != pytest.approx(recorded, abs=TOLERANCES.get(path[-1], 2e-6)):
             yield path, found, recorded
+    elif path[-1:] == ("format_version",):  # a later release may write a later format
+        if not isinstance(found, int) or found < recorded:
+            yield path, found, recorded
     elif found != recorded:
         yield path, found, recorded
 

@@ -1,0 +1,102 @@
+"""Races on logs with effects and teams."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rankspark.numerics.contests import Contests
+from rankspark.numerics.sampling import World
+from rankspark.numerics.sweeps import Floats
+from scripts.benchmarks.bench import Bench, agree, scores_of
+
+_STYLE = {"length": 0.25, "headers": 0.03, "bold": 0.02, "lists": 0.03}
+_ROW_GROUP = 250_000
+
+
+def _votes(bench: Bench) -> Path:
+    """As an arena keeps them: two names, a label, and each style feature of the first less the second's."""
+    path, count = bench.folder / f"votes-{bench.scale}.parquet", bench.scaled(5_000_000)
+    if not path.exists():
+        random = np.random.default_rng(0)
+        drawn = Contests(World(200, 2, spread=0.5), tuple(_STYLE.values())).draw(count, random)
+        names, rows, first = (
+            pa.array([f"model-{number:03}" for number in range(200)]),
+            np.arange(count),
+            random.integers(2, size=count),
+        )
+        sides = {"model_a": first, "model_b": 1 - first}
+        columns = {side: names.take(drawn.members[rows, place, 0]) for side, place in sides.items()}
+        columns["winner"] = pa.array([*sides, "tie"]).take(np.where(random.random(count) < 0.3, 2, first))
+        leads = drawn.effects[rows, first] - drawn.effects[rows, 1 - first]
+        pq.write_table(pa.table(columns | dict(zip(_STYLE, leads.T, strict=True))), path, _ROW_GROUP)
+    return path
+
+
+def _arena_rank(log: Path) -> tuple[Floats, Floats]:
+    """Scores and coefficients, and the scores' errors. Its penalty and reweighting are off, as ours are."""
+    import pandas as pd
+    from arena_rank.models.contextual_bradley_terry import ContextualBradleyTerry
+    from arena_rank.utils.data_utils import ContextualPairDataset
+
+    votes = ContextualPairDataset.from_pandas(
+        pd.read_parquet(log), list(_STYLE), reweighted=False, normalize_features=False
+    )
+    model = ContextualBradleyTerry(
+        votes.n_competitors, len(_STYLE), scale=1, base=np.e, init_rating=0, reg=0, hessian_reg=1e-9
+    )
+    found = model.compute_ratings_and_cis(votes)
+    return np.r_[found["ratings"] - found["ratings"].mean(), found["coeffs"]], np.sqrt(found["variances"])
+
+
+def arena(bench: Bench) -> None:
+    log, work = _votes(bench), "5M arena votes, 200 models, four effects"
+    ours, theirs = bench.race(
+        bench.job(log, effect=list(_STYLE), prior=0, intervals=True), lambda: _arena_rank(log)
+    )
+    estimates, errors = theirs.value
+    check = agree(np.r_[scores_of(ours.value), ours.value.effects["estimate"]], estimates, 1e-3)
+    agree(ours.value.scores.sort_by("item")["se"].to_numpy() / errors, 1, 0.05)
+    bench.report(f"{work}, intervals", "arena-rank", ours, theirs, at_most=1 / 3, check=check)
+
+
+def effects(bench: Bench) -> None:
+    log = _votes(bench)
+    ours, plain = bench.race(bench.job(log, effect=list(_STYLE)), bench.job(log, prior="auto"))
+    check = agree(scores_of(ours.value), scores_of(plain.value), 0.1)
+    bench.report("5M arena votes, four effects", "the same without them", ours, plain, at_most=2, check=check)
+
+
+def _openskill(log: Path, players: int) -> Floats:
+    from openskill.models import PlackettLuce
+
+    model = PlackettLuce()
+    ratings = [model.rating() for _ in range(players)]
+    for winners, losers in zip(*(column.to_pylist() for column in pq.read_table(log).columns), strict=True):
+        won, lost = model.rate([[ratings[player] for player in team] for team in (winners, losers)])
+        for player, rating in zip(winners + losers, won + lost, strict=True):
+            ratings[player] = rating
+    return np.array([rating.mu for rating in ratings])
+
+
+def teams(bench: Bench) -> None:
+    world, log = World(bench.scaled(200_000), 2, spread=0.5), bench.folder / f"teams-{bench.scale}.parquet"
+    if not log.exists():
+        members = Contests(world, team_size=5).draw(bench.scaled(1_000_000), np.random.default_rng(0)).members
+        sides = [
+            pa.FixedSizeListArray.from_arrays(members[:, place].ravel(), 5).cast(pa.list_(pa.int64()))
+            for place in (0, 1)
+        ]
+        pq.write_table(pa.table(sides, ["winner", "loser"]), log, _ROW_GROUP)
+    ours, theirs = bench.race(bench.job(log), lambda: _openskill(log, world.items))
+    own, its = (np.corrcoef(scores, world.scores)[0, 1] for scores in (scores_of(ours.value), theirs.value))
+    if own < its:
+        raise SystemExit(f"The scores correlate with the truth at {own:.3f}, and openskill's at {its:.3f}.")
+    work = "1M matches of five against five, 200,000 players"
+    bench.report(
+        work, "one sweep of openskill", ours, theirs, at_most=1 / 5, check=f"r = {own:.3f} and {its:.3f}"
+    )
+
+
+RACES = [arena, effects, teams]
