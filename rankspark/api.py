@@ -29,11 +29,11 @@ from rankspark.job.sources import FrameSource, Source
 from rankspark.publish.opening import latest_run
 from rankspark.publish.runs import read_results
 from rankspark.settings.base import SparkSettings
+from rankspark.settings.log import LogSettings
 from rankspark.settings.ranking import (
     EvaluateCommand,
     EvaluateSettings,
     FitSettings,
-    LogSettings,
     RankCommand,
     RankSettings,
 )

@@ -59,6 +59,17 @@ LOSERS = Field("losers", "pair", "int")
 SHARES = Field("shares", "pair", "double")
 """How much each pair counts; null if all count once."""
 
+# Evidence that a log may mean something else than it was taken for.
+WRITTEN = Field("written", "observation", "int", default=0)
+"""How its results were written, as the sum of those of the next three that apply."""
+AS_PLACE, AS_DURATION, WITH_PLUS = 1, 2, 4
+MIRROR = Field("mirror", "observation", "int", default=0)
+"""One of `MIRROR_BUCKETS`, from 1, which a hash of the game decides.
+
+Its other side's row has the other sign.
+"""
+MIRROR_BUCKETS = 1024
+
 # The account of the input's rows.
 ROWS = Field("rows", "observation", "long", default=1)
 REPAIRS = Field("repairs", "observation", "long", default=0)
@@ -75,7 +86,7 @@ EVENT = Field("event", "observation", "long")
 
 FIELDS = [
     *(ITEMS, MEMBERS, PLACES, CIRCLE, LEVELS, EFFECTS, LEADS, VOTER, VOTER_KEY),
-    *(COUNT, WEIGHT, TIME, GROUP, WINNERS, LOSERS, SHARES),
+    *(COUNT, WEIGHT, TIME, GROUP, WINNERS, LOSERS, SHARES, WRITTEN, MIRROR),
     *(ROWS, REPAIRS, REASON, VALUE, RECORD, SOURCE, VERSION, EVENT),
 ]
 

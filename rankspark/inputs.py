@@ -14,7 +14,7 @@ from rankspark.ingest.tables import FileReader, stacked
 from rankspark.job.incremental import IncrementalSource
 from rankspark.job.sources import FileSource, Source, catalog_source
 from rankspark.session import library_session
-from rankspark.settings.ranking import FileSettings, LogSettings
+from rankspark.settings.log import FileSettings, LogSettings
 from rankspark.storage import HadoopStorage
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 
 from rankspark.settings.base import DAY, instant, microseconds
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 _FOREVER = 2**62
 

@@ -14,7 +14,7 @@ from rankspark.ingest.fixtures import Fixtures, board_key, fixtures_of
 from rankspark.numerics.draws import draw_chance
 from rankspark.results import Results
 from rankspark.run import Run
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 from rankspark.settings.terms import EXTRA_MEMBER
 
 _BROADCAST_ROWS = 1_000_000

@@ -8,6 +8,7 @@ SKIPPED = {
     "one_item": "fewer than two items",
     "nobody_ahead": "no item ahead of another",
     "zero_weight": "zero count or weight",
+    "mirrored": "the other side's row of a game",
 }
 """Sound rows that say nothing."""
 
@@ -36,6 +37,10 @@ REJECTED = {
     "bad_points": (
         "have points that are not a number",
         "Add --unranked {values} if they took part and lost, or --absent {values} if they were not there.",
+    ),
+    "time_and_gap": (
+        "belong to an event that mixes durations with gaps such as +5.1",
+        "Use a column of places, or give every finisher's whole time.",
     ),
     "bad_choice": (
         "have a choice that is neither true nor false",
@@ -69,11 +74,11 @@ REJECTED = {
     "missing_voter": ("lack a voter", "Give each such row a --voter of its own, or drop them with --where."),
     "bad_time": (
         "have a time that cannot be read",
-        "Give its pattern, as in --time-format dd/MM/yy; or --time-format excel for serial numbers.",
+        "Give its pattern with --time-format; for serial numbers, that is excel or epoch.",
     ),
     "ambiguous_time": (
         "have a date whose day and month could be either way round",
-        "Add --time-format dd/MM/yyyy or --time-format MM/dd/yyyy.",
+        "Give its pattern with --time-format.",
     ),
     "future": ("are dated in the future", "Check the clock and the time zone, or set --as-of."),
     "event_disagrees": (
@@ -91,6 +96,10 @@ REFUSED = {
     "too_many_items": (
         f"An observation has more than {MAX_OBSERVATION_ITEMS:,} items, which is the limit.\n"
         "In a long log, check that --event tells the events apart. With --unlisted last, every item counts."
+    ),
+    "invalid_text": (
+        "The log holds text that is not UTF-8, in a column that is declared to be.\n"
+        "Write it again with that column decoded, or as binary."
     ),
     "too_many_members": (
         f"A team has more than {MAX_TEAM_SIZE} members, which is the limit.\n"

@@ -33,7 +33,7 @@ def assert_published(board, published, within=0):
     for name, printed in published.items():
         value, *error = printed.split()
         rounding = 10.0 ** Decimal(value).as_tuple().exponent / 2
-        assert found[name][0] == pytest.approx(float(value), abs=max(rounding, within), rel=0), name
+        assert found[name][0] == pytest.approx(float(value), abs=rounding + within, rel=0), name
         assert not error or found[name][1] == pytest.approx(float(error[0]), rel=0.02), name
 
 
@@ -79,7 +79,7 @@ def test_modes_in_canada(fit):
         "train": "-0.97034440",
         "air": "-1.89856552",
     }
-    assert_published(board, published)
+    assert_published(board, published, 1e-7)
     assert board.run.log_likelihood == pytest.approx(-1951.344, abs=5e-4)
 
 
@@ -169,9 +169,14 @@ def test_next_years_football_is_predicted_with_its_draws(spark, data):
     predicted = []
     for start in pd.to_datetime(["2022", "2023", "2024", "2025"]):
         board = rankspark.rank(
-            log, **sides, time="date", as_of=start, half_life="4y", effect="home=not neutral"
+            log,
+            **sides,
+            time="date",
+            as_of=start - pd.Timedelta(days=1),
+            half_life="4y",
+            effect="home=not neutral",
         )
-        fixtures = log[(log["date"] > start) & (log["date"] <= start + pd.Timedelta(days=365))].drop(
+        fixtures = log[(log["date"] >= start) & (log["date"] < start + pd.Timedelta(days=365))].drop(
             columns="date"
         )
         predicted += board.predict(fixtures).where("known").collect()

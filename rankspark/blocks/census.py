@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from rankspark import fields
 from rankspark.blocks.chunks import Chunk, encode
+from rankspark.blocks.doubts import Doubts
 from rankspark.blocks.selection import Selected, Selection
 from rankspark.limits import MAX_ITEMS, MAX_LEVELS
 from rankspark.numerics.sweeps import Ints
@@ -69,9 +70,11 @@ class Census:
     tables: list[pa.Table] = field(default_factory=list)
     levels: list[list[str]] = field(default_factory=list)
     """Of each factor, sorted."""
+    doubts: Doubts = field(default_factory=Doubts)
 
     def add(self, piece: "Census") -> None:
         self.totals += piece.totals
+        self.doubts.add(piece.doubts)
         self.reasons.update(piece.reasons)
         for reason, values in piece.examples.items():
             merged = self.examples.get(reason, Counter()) + values
@@ -173,6 +176,7 @@ def _with_observations(census: Census, selected: Selected) -> Census:
         _count_items(census, selected)
         _count_circles(census, selected)
         _count_terms(census, selected)
+        census.doubts = Doubts.of(selected.chunk)
     return census
 
 

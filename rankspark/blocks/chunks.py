@@ -10,7 +10,7 @@ A stored chunk is one row of `SCHEMA`. A cached one may run over several, of whi
 import json
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -219,6 +219,22 @@ def _cut(content: pa.Buffer, count: int) -> list[Any]:
     return np.array_split(np.frombuffer(content, np.uint8), count)
 
 
+def _is_valid(batch: pa.RecordBatch) -> bool:
+    """Spark takes the bytes of a Parquet file's text on trust."""
+    try:
+        for column in batch.columns:
+            column.validate(full="string" in str(column.type))
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _refusal_of(batch: pa.RecordBatch, reason: str) -> pa.RecordBatch:
+    row = {"items": [], "remark": json.dumps({"reason": reason})}
+    row |= {"source": batch["source"][0].as_py()} if "source" in batch.schema.names else {}
+    return pa.RecordBatch.from_pylist([row], pa.schema(batch.schema.field(name) for name in row))
+
+
 def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
     remarks, table = batch["remark"], pa.Table.from_batches([batch]).drop_columns("remark")
     if remarks.null_count == len(remarks):
@@ -245,7 +261,7 @@ def pack(
     held: list[pa.Table] = []
     entries = 0
     for batch in batches:
-        table = _with_remarks_opened(batch)
+        table = _with_remarks_opened(batch if _is_valid(batch) else _refusal_of(batch, "invalid_text"))
         if "reason" in table.column_names and len(
             refused := table.filter(pc.is_in(table["reason"], _REFUSED))
         ):
@@ -260,6 +276,11 @@ def pack(
         yield from sealed(held)
 
 
+def _joined(pieces: Sequence[pa.Buffer]) -> Any:
+    """NumPy asks for large pages, which halves the cost of fresh memory."""
+    return pa.py_buffer(np.concatenate([np.frombuffer(piece, np.uint8) for piece in pieces]))
+
+
 def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[Chunk]:
     pieces = []
     for batch in batches:
@@ -268,7 +289,7 @@ def unpack(batches: Iterable[pa.RecordBatch], verify: bool = False) -> Iterator[
             pieces.append(blobs)
             if checksum is None:
                 continue
-            (rows, keys), pieces = map(b"".join, zip(*pieces, strict=True)), []
+            (rows, keys), pieces = map(_joined, zip(*pieces, strict=True)), []
             if verify and zlib.crc32(keys, zlib.crc32(rows)) != checksum:
                 raise ValueError("A chunk does not match its checksum.")
             yield Chunk(from_bytes(rows), from_bytes(keys), checksum)

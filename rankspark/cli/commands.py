@@ -13,7 +13,8 @@ from rankspark.job.pipeline import run_job
 from rankspark.plaintext import board_table
 from rankspark.publish.formats import as_csv, as_json, records
 from rankspark.session import spark_session
-from rankspark.settings.ranking import EvaluateCommand, FileSettings, RankCommand
+from rankspark.settings.log import FileSettings
+from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.settings.tools import SimulateCommand
 from rankspark.settings.using import HistoryCommand
 from rankspark.simulate import simulate

@@ -16,8 +16,10 @@ Chosen = TypeVar("Chosen", bound=Settings)
 _SECTIONS = {
     "Options": "config every",
     "Columns (usual names need no flags)": "ranking offered chosen event item place points winner loser "
-    "left right outcome left_points right_points place_columns item_columns",
-    "Rows": "where left_wins right_wins ties unranked absent unlisted count weight max_rejected max_repaired",
+    "left right outcome left_points right_points left_count right_count tie_count place_columns item_columns "
+    "points_columns event_columns file_is_event",
+    "Rows": "where low_wins mirrored left_wins right_wins ties unranked absent unlisted count weight "
+    "max_rejected max_repaired",
     "Effects, teams and voters": "effect factor team member_separator voter max_per_voter",
     "Time": "time time_format since as_of window half_life",
     "Candidates": "methods priors half_lives holdout split truth",
@@ -25,7 +27,7 @@ _SECTIONS = {
     "The board": "top_k group_by intervals confidence items min_observations active_within "
     "anchor elo elo_base",
     "Output": "print verbose output incremental keep_runs max_shrink max_turnover output_table table_mode",
-    "Files": "format delimiter encoding decimal",
+    "Files": "format delimiter encoding header_row decimal",
     "Spark": "master spark_conf solve_on blocks",
 }
 """The headings of a long --help, and the settings under each, in order."""

@@ -18,7 +18,11 @@ _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
 _COMMA_DECIMALS = r"^[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d{1,2})?$"
 _COMMA_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _POINT_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+$"
-_ORDINAL = r"(?i)^[=#T]?(\d+)(?:st|nd|rd|th|=)?$"
+_ORDINAL = r"(?i)^(?:[=#T]|DH ?)?(\d+)(?:st|nd|rd|th)? ?(?:=|T|DH|\(DH\))?$"
+_CLOCK = r"(?:(\d{1,6}):)?(\d{1,6}):([0-5]\d(?:[.,]\d+)?)"
+_DURATION = rf"^(?:INTERVAL ')?(?:(\d{{1,6}})(?: days?,?)? )?{_CLOCK}(?:' DAY TO SECOND)?$"
+"""Days, hours, minutes and seconds, as people, pandas and Spark write them."""
+_PRINTABLE = r"\A[^\x00-\x1f\x7f\ufffd]*\z"
 
 
 class Cell(NamedTuple):
@@ -30,10 +34,18 @@ def trimmed(text: Column) -> Column:
     return F.btrim(text, F.lit(PADDING))
 
 
+def _binary_text(value: Column) -> Column:
+    """Older writers keep text as binary. Other bytes are shown in hexadecimal, and 16 of them as a UUID."""
+    digits = F.regexp_replace(F.lower(F.hex(value)), r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5")
+    return F.when(value.cast("string").rlike(_PRINTABLE), trimmed(value.cast("string"))).otherwise(digits)
+
+
 def text(cell: Cell) -> Column:
     """The cell as trimmed text; empty if it is null."""
     if isinstance(cell.kind, T.StringType):
         return F.coalesce(trimmed(cell.value), F.lit(""))
+    if isinstance(cell.kind, T.BinaryType):
+        return F.coalesce(_binary_text(cell.value), F.lit(""))
     written = cell.value.cast("string")
     if isinstance(cell.kind, T.FractionalType):  # pandas keeps whole numbers with gaps as floats
         exact = F.when(F.abs(cell.value) < 2**53, cell.value.cast("long"))
@@ -45,7 +57,9 @@ def text(cell: Cell) -> Column:
 
 def key(cell: Cell) -> Column:
     """The cell as part of an event or a group: trimmed, and null if it is empty."""
-    return F.nullif(text(cell), F.lit("")) if isinstance(cell.kind, T.StringType) else cell.value
+    return (
+        F.nullif(text(cell), F.lit("")) if isinstance(cell.kind, T.StringType | T.BinaryType) else cell.value
+    )
 
 
 def is_one_of(written: Column, labels: Iterable[str]) -> Column:
@@ -70,7 +84,28 @@ def number(cell: Cell, decimal: Column) -> Column:
         .when(comma_decimals & (~grouped | by_comma), F.translate(written, ",.", "."))
         .when(grouped & (~comma_decimals | (decimal == "point")), F.translate(written, ",", ""))
     )
-    return F.when(cell.value.rlike(_DIGITS), cell.value).otherwise(standard).cast("double")
+    raw = cell.value if isinstance(cell.kind, T.StringType) else text(cell)
+    return F.when(raw.rlike(_DIGITS), raw).otherwise(standard).cast("double")
+
+
+def _seconds(written: Column) -> Column:
+    def part(number: int) -> Column:
+        return F.concat(F.lit("0"), F.translate(F.regexp_extract(written, _DURATION, number), ",", ".")).cast(
+            "double"
+        )
+
+    return F.when(written.rlike(_DURATION), ((part(1) * 24 + part(2)) * 60 + part(3)) * 60 + part(4))
+
+
+def points(cell: Cell, decimal: Column) -> Column:
+    """A number, which may end in %; or a duration such as 59:58.1, in seconds."""
+    if isinstance(cell.kind, T.NumericType | T.BooleanType):
+        return number(cell, decimal)
+    written = text(cell)
+    without_unit = Cell(
+        F.when(written.endswith("%"), F.btrim(written, F.lit("%"))).otherwise(written), T.StringType()
+    )
+    return F.when(written.contains(":"), _seconds(written)).otherwise(number(without_unit, decimal))
 
 
 def number_fault(written: Column, otherwise: str) -> Column:
@@ -80,11 +115,11 @@ def number_fault(written: Column, otherwise: str) -> Column:
 
 
 def place(cell: Cell, decimal: Column) -> Column:
-    """A number, or an ordinal such as 1st, =3 or T3."""
+    """As points; or an ordinal such as 1st, =3, T3 or 3 DH."""
     if not isinstance(cell.kind, T.StringType):
-        return number(cell, decimal)
+        return points(cell, decimal)
     digits = F.nullif(F.regexp_extract(trimmed(cell.value), _ORDINAL, 1), F.lit(""))
-    return F.coalesce(digits.cast("double"), number(cell, decimal))
+    return F.coalesce(digits.cast("double"), points(cell, decimal))
 
 
 def truth(written: Column) -> Column:

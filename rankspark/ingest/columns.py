@@ -8,9 +8,12 @@ from dataclasses import dataclass, replace
 from rankspark.errors import InputError, SettingsError
 from rankspark.fields import optional_fields
 from rankspark.settings.base import flag
-from rankspark.settings.ranking import SHAPES, LogSettings
+from rankspark.settings.log import SHAPES, LogSettings
 
-_NUMBERS = ("place", "points", "left_points", "right_points", "item_columns", "count", "weight")
+_POINTS = ("points", "left_points", "right_points", "points_columns", "event_columns")
+_NUMBERS = (*_POINTS, "place", "item_columns", "left_count", "right_count", "tie_count", "count", "weight")
+_BY_PATTERN = ("item_columns", "points_columns", "event_columns")
+"""In their names, * stands for any text."""
 _USUAL_NAMES = {"left": ("left", "model_a"), "right": ("right", "model_b"), "outcome": ("winner", "outcome")}
 _SIDES = ("winner", "loser", "left", "right")
 """These may name several columns, one for each member of a team."""
@@ -49,7 +52,11 @@ class Roles:
 
     @property
     def is_long(self) -> bool:
-        return "event" in self.shape
+        return "item" in self.shape
+
+    @property
+    def has_points(self) -> bool:
+        return any(role in _POINTS for role in self.shape)
 
     @property
     def is_wide(self) -> bool:
@@ -80,6 +87,8 @@ def _usual(role: str, present: Sequence[str]) -> list[str]:
         if len({number for number, _ in numbered}) < len(numbered):
             raise InputError("Two columns stand for the same place. Name them in order with --place-columns.")
         return [name for _, name in sorted(numbered)] if len(numbered) > 1 else []
+    if role.endswith("_columns"):
+        return []
     found = (find_column(name, present) for name in _USUAL_NAMES.get(role, (role,)))
     return [name for name in found if name][:1]
 
@@ -105,11 +114,29 @@ def _required(role: str, wanted: str, present: Sequence[str]) -> list[str]:
         return [name]
     if "," in wanted and role in (*_SIDES, "factor"):
         return [name for part in wanted.split(",") for name in _required(role, part.strip(), present)]
+    if "*" in wanted and role in _BY_PATTERN:
+        pattern = re.compile(".*".join(map(re.escape, plain(wanted).split("*"))))
+        if matches := [name for name in present if name and pattern.fullmatch(plain(name))]:
+            return matches
     raise InputError(f"There is no column {wanted!r} for {flag(role)}. {_listing(present)}")
 
 
 def find_roles(present: Sequence[str], settings: LogSettings) -> Roles:
-    return _with_terms(_shape_roles(present, settings), present, settings)
+    roles = _with_terms(_shape_roles(present, settings), present, settings)
+    needs = {
+        "low_wins": (roles.has_points, "points. With places, the lowest wins already"),
+        "mirrored": (roles.is_pairs, "pairs"),
+        "tie_count": ("left_count" in roles.shape, "--left-count and --right-count"),
+        "file_is_event": (roles.is_long, "a row for each item"),
+    }
+    for name, (is_met, need) in needs.items():
+        if getattr(settings, name) and not is_met:
+            raise SettingsError(f"{flag(name)} needs a log with {need}.")
+    for role in set(_BY_PATTERN) & set(roles.shape):  # a pattern leaves out the columns that have another use
+        others = {name for other, names in roles.columns.items() if other != role for name in names}
+        others = {*others, *roles.mentioned} - set(getattr(settings, role))
+        roles.columns[role] = [name for name in dict.fromkeys(roles.columns[role]) if name not in others]
+    return roles
 
 
 def fixture_roles(present: Sequence[str], settings: LogSettings) -> Roles:
@@ -123,7 +150,7 @@ def fixture_roles(present: Sequence[str], settings: LogSettings) -> Roles:
 
     by_flags = sorted(_FIXTURE_SHAPES, key=lambda shape: not settings.shape_settings & set(shape))
     for shape in by_flags:
-        if all((columns := {role: found(role) for role in shape}).values()):
+        if _is_whole(columns := {role: found(role) for role in shape}, settings):
             shared = ("group_by", "team") if "event" in shape else ("group_by",)
             columns |= {role: named for role in shared if (named := _named(role, present, settings))}
             return _with_terms(Roles(shape, columns), present, settings)
@@ -131,6 +158,10 @@ def fixture_roles(present: Sequence[str], settings: LogSettings) -> Roles:
         f"The columns do not say who meets whom. {_listing(present)}\n"
         "Fixtures need the log's columns without the result; or left and right; or event and item."
     )
+
+
+def _is_whole(columns: dict[str, list[str]], settings: LogSettings) -> bool:
+    return all(names or (role == "event" and settings.file_is_event) for role, names in columns.items())
 
 
 def _named(role: str, present: Sequence[str], settings: LogSettings) -> list[str]:
@@ -160,7 +191,7 @@ def _with_terms(roles: Roles, present: Sequence[str], settings: LogSettings) -> 
 
 
 def _shape_roles(present: Sequence[str], settings: LogSettings) -> Roles:
-    asked = (*sorted(settings.shape_settings), *optional_fields(), "team")
+    asked = (*sorted(settings.shape_settings), *optional_fields(), "team", "tie_count")
     named = {role: columns for role in asked if (columns := _named(role, present, settings))}
     shapes = [shape for shape in SHAPES if settings.shape_settings <= set(shape)]
     free = [
@@ -170,7 +201,7 @@ def _shape_roles(present: Sequence[str], settings: LogSettings) -> Roles:
         Roles(shape, {role: named.get(role) or _usual(role, free) for role in shape} | named)
         for shape in shapes
     ]
-    whole = [roles for roles in candidates if all(roles.columns.values())]
+    whole = [roles for roles in candidates if _is_whole(roles.columns, settings)]
     if len(whole) == 1:
         return whole[0]
     if whole:

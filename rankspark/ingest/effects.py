@@ -16,11 +16,11 @@ from rankspark.ingest.cells import Cell
 from rankspark.ingest.columns import POSITION, Roles, find_column, mentioned_in
 from rankspark.ingest.rows import DECIMAL, quoted
 from rankspark.ingest.spelling import Kind, Spelling, spellings
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 _ID_ROLES = ("ranking", "offered", "item", "winner", "loser", "left", "right", "outcome", "place_columns")
 """Their cells stay text, so that 007 is not 7."""
-_RAW, _UNREADABLE, _VALUE = "_rankspark_raw_", "_rankspark_unreadable", "_rankspark_value"
+_RAW, _READ, _UNREADABLE, _VALUE = (f"_rankspark_{name}_" for name in ("raw", "read", "unreadable", "value"))
 
 
 @dataclass(frozen=True)
@@ -44,60 +44,59 @@ def with_effects(table: DataFrame, roles: Roles, settings: LogSettings) -> Evalu
         return Evaluated(table, roles, {})
     ids = {name for role in _ID_ROLES for name in roles.columns.get(role, [])}
     spelt = spellings(table, {name: _cell(table, name) for name in roles.mentioned if name not in ids})
+    decimal = F.coalesce(F.lit(settings.decimal), F.col(DECIMAL) if DECIMAL in table.columns else F.lit(None))
+    # Once for all effects: reading a number takes much code, and Spark can compile only so much.
+    table = table.withColumns(
+        {
+            _READ + name: spelling.read(_cell(table, name), decimal.cast("string"))
+            for name, spelling in spelt.items()
+        }
+    )
     names = [f"--effect {name}" for name in settings.effect]
     for name, expression in zip(names, settings.effect.values(), strict=True):
-        table = _with_effect(table, name, expression, spelt, settings)
+        table = _with_effect(table, name, expression, spelt)
     columns = roles.columns | {"effect_cells": list(roles.mentioned), "effect": names}
     return Evaluated(table, replace(roles, columns=columns), spelt)
 
 
-def _with_effect(
-    table: DataFrame, name: str, expression: str, spelt: Mapping[str, Spelling], settings: LogSettings
-) -> DataFrame:
+def _with_effect(table: DataFrame, name: str, expression: str, spelt: Mapping[str, Spelling]) -> DataFrame:
     """A column of 0 and 1 may be meant as truth values, and the other way round. The expression tells."""
     kinds: tuple[Kind | None, ...] = (None, "truth", "number")
     failures = []
     for two_values_as in kinds:
         try:
-            return _evaluated(table, name, expression, spelt, two_values_as, settings)
+            return _evaluated(table, name, expression, spelt, two_values_as)
         except AnalysisException as failure:
             failures.append(str(failure).strip().splitlines()[0].partition(" SQLSTATE")[0])
     raise SettingsError(f"{name} cannot be used: {failures[0]}")
 
 
 def _evaluated(
-    table: DataFrame,
-    name: str,
-    expression: str,
-    spelt: Mapping[str, Spelling],
-    two_values_as: Kind | None,
-    settings: LogSettings,
+    table: DataFrame, name: str, expression: str, spelt: Mapping[str, Spelling], two_values_as: Kind | None
 ) -> DataFrame:
+    """The values take their columns' names for one step, and the cells then get those back."""
     names = table.columns
-    decimal = F.coalesce(F.lit(settings.decimal), F.col(DECIMAL) if DECIMAL in names else F.lit(None)).cast(
-        "string"
-    )
-    read = {
-        own: spelt[own].read(_cell(table, own), decimal, two_values_as)
+    values = {
+        own: spelt[own].as_kind(quoted(_READ + own), two_values_as)
         for own in mentioned_in(expression, names)
         if own in spelt
     }
-    raw = {own: f"{_RAW}{number}" for number, own in enumerate(read)}
+    lost = (spelt[own].is_lost(_cell(table, own), value) for own, value in values.items())
     typed = table.select(
-        *(read[own][0].alias(own) if own in read else quoted(own) for own in names),
-        *(quoted(own).alias(kept) for own, kept in raw.items()),
-        reduce(or_, (is_unreadable for _, is_unreadable in read.values()), F.lit(False)).alias(_UNREADABLE),
+        *(values[own].alias(own) if own in values else quoted(own) for own in names),
+        *(quoted(own).alias(_RAW + own) for own in values),
+        reduce(or_, lost, F.lit(False)).alias(_UNREADABLE),
     )
     whole = find_column(expression, names)
     # Inside another expression, one that would add rows, such as explode, is refused.
-    value = F.when(~F.col(_UNREADABLE), quoted(whole) if whole else F.expr(expression))
+    value = F.when(~F.col(_UNREADABLE), quoted(whole) if whole else F.expr(expression)).alias(_VALUE)
     valued = typed.select(
-        *(F.col(raw[own]).alias(own) if own in raw else quoted(own) for own in names), value.alias(_VALUE)
+        *(quoted(_RAW + own).alias(own) if own in values else quoted(own) for own in names), value
     )
-    return valued.withColumn(_VALUE, _as_numbers(_cell(valued, _VALUE), name, decimal)).toDF(*names, name)
+    return valued.withColumn(_VALUE, _as_numbers(_cell(valued, _VALUE), name)).toDF(*names, name)
 
 
-def _as_numbers(cell: Cell, name: str, decimal: Column) -> Column:
+def _as_numbers(cell: Cell, name: str) -> Column:
     inner = cell.kind.elementType if isinstance(cell.kind, T.ArrayType) else cell.kind
     if not isinstance(inner, T.NumericType | T.BooleanType | T.NullType):
         advice = " For categories, use --factor." if isinstance(inner, T.StringType) else ""
@@ -106,6 +105,6 @@ def _as_numbers(cell: Cell, name: str, decimal: Column) -> Column:
         )
 
     def number(value: Column) -> Column:
-        return cells.number(Cell(value, T.DoubleType()), decimal)
+        return cells.number(Cell(value, T.DoubleType()), F.lit(None))
 
     return number(cell.value) if inner is cell.kind else F.transform(cell.value, number)

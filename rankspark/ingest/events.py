@@ -15,6 +15,8 @@ from rankspark.limits import MAX_OBSERVATION_ITEMS, MAX_TEAM_SIZE
 from rankspark.reasons import REJECTED
 
 _KEYS = ("event", "aside")
+_POOLED = {"time": F.max, "written": F.bit_or}
+"""The rows of an event must agree on its other fields."""
 
 
 def _number_within(*keys: str) -> Column:
@@ -26,7 +28,7 @@ def _add_keys(rows: Rows) -> None:
 
     One with a `fault` spoils its event.
     """
-    keys, names = [cells.key(cell) for cell in rows.cells("event")], rows.roles.columns["event"]
+    keys, names = [cells.key(cell) for cell in rows.event_cells()], [*rows.roles.columns["event"], "file"]
     texts = F.concat_ws(" ", *(key.cast("string") for key in keys), F.col("item").cast("string"))
     has_no_key = reduce(or_, (key.isNull() for key in keys))
     rows.check((has_no_key, "missing_event", None), (texts.contains(cells.UNDECODABLE), "undecodable", texts))
@@ -34,7 +36,7 @@ def _add_keys(rows: Rows) -> None:
         rows.add(team=cells.text(rows.cell("team")))
         rows.check((F.col("team") == "", "missing_team", None))
     rows.add(
-        event=F.struct(*(key.alias(name) for key, name in zip(keys, names, strict=True))),
+        event=F.struct(*(key.alias(name) for key, name in zip(keys, names, strict=False))),
         aside=F.when(
             F.col("reason").isNotNull(), F.struct("reason", "value", "source", rows.record().alias("record"))
         ),
@@ -48,7 +50,7 @@ def _teams(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     """A row for each team, or several if its rows disagree. Its effects are the means of its members'."""
     is_kept = F.col("reason").isNull() & (_number_within(*_KEYS, "team") <= MAX_TEAM_SIZE + 1)
     frame = rows.frame.repartition(*_KEYS).withColumn("item", F.when(is_kept, F.col("item")))
-    pooled = {"time": F.max("time")}
+    pooled = {name: pool(name) for name, pool in _POOLED.items()}
     if fields.EFFECTS in optional:
         values = [F.col(f"effects.v{number}") for number in range(len(rows.settings.effect))]
         # Rounding in a mean must not make equal values differ between teams of different sizes.
@@ -70,7 +72,7 @@ def gather_events(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     has_teams, has_faults = bool(rows.settings.team), "fault" in rows.frame.columns
     of_entries = [field.name for field in optional if field.per == "entry"]
     extras = [field.name for field in optional if field.per == "observation"]
-    shared = [name for name in extras if name != "time"]
+    shared = [name for name in extras if name not in _POOLED]
     # An oversized event is cut short here, so that it is refused instead of being gathered in memory.
     is_kept = F.col("reason").isNull() & (_number_within(*_KEYS) <= MAX_OBSERVATION_ITEMS + 1)
     entry = F.struct("place", "item", *of_entries, *(["team"] if has_teams else []))
@@ -83,7 +85,7 @@ def gather_events(rows: Rows, optional: Sequence[Field]) -> DataFrame:
         F.min("source").alias("source"),
         (F.coalesce("aside", F.min("fault")) if has_faults else F.col("aside")).alias("cause"),
         reduce(or_, (F.min(name) != F.max(name) for name in shared), F.lit(False)).alias("disagrees"),
-        *(F.max(name).alias(name) for name in extras),
+        *(_POOLED.get(name, F.max)(name).alias(name) for name in extras),
     )
     frame = events.select(
         F.col("entries.item").alias("items"),

@@ -6,13 +6,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from rankspark import fields
-from rankspark.ingest import cells, shapes
+from rankspark.ingest import cells, pairs, shapes
 from rankspark.ingest.columns import Roles, fixture_roles
 from rankspark.ingest.effects import with_effects
 from rankspark.ingest.rows import FAULT, READER_COLUMNS, Rows, quoted
 from rankspark.ingest.teams import holds_teams, with_members_split, with_teams_checked
 from rankspark.ingest.terms import read_terms
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 _NUMBER, _ROW = "_rankspark_number", "_rankspark_row"
 
@@ -43,7 +43,7 @@ def _add_items(rows: Rows) -> None:
         rows.add(items=F.array(F.nullif(cells.text(rows.cell("item")), F.lit(""))))
         rows.listed, rows.origins = F.col("items"), F.expr("array(0)")
     elif rows.roles.is_pairs:
-        rows.add(items=F.array(*shapes.sides(rows)))
+        rows.add(items=F.array(*pairs.sides(rows)))
         rows.listed, rows.origins = F.col("items"), F.expr("array(0, 1)")
     elif shape == "offered":
         shapes.read_list(rows, cells.as_list(rows.any_cell("offered")))
@@ -86,7 +86,7 @@ def fixtures_of(table: DataFrame, settings: LogSettings) -> Fixtures:
     rows.add(origins=rows.origins)
     contest, entry = number.cast("string"), F.get("origins", "position")
     if roles.is_long:
-        keys = rows.cells("event")
+        keys = rows.event_cells()
         contest = board_key(keys)
         entry = cells.text(rows.cell("team")) if settings.team else number
         is_absent = rows.is_absent(F.get("items", 0))

@@ -12,7 +12,7 @@ from rankspark.ingest.columns import Roles, plain
 from rankspark.ingest.files import list_files
 from rankspark.ingest.rows import FAULT, READER_COLUMNS, quoted
 from rankspark.ingest.tables import FileReader
-from rankspark.settings.ranking import FileSettings
+from rankspark.settings.log import FileSettings
 from rankspark.storage import HadoopStorage
 
 OWN_COLUMNS = ("item", "alias_of", "hidden")

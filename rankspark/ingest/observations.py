@@ -4,6 +4,7 @@ Its columns are those of `fields.py`, apart from the circle and the pairs, which
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -18,9 +19,11 @@ from rankspark.fields import Field
 from rankspark.ingest import cells, shapes
 from rankspark.ingest.columns import find_roles
 from rankspark.ingest.effects import with_effects
+from rankspark.ingest.event_columns import as_long_log
 from rankspark.ingest.events import gather_events
 from rankspark.ingest.merging import merge_if_repetitive
 from rankspark.ingest.optional import read_optional
+from rankspark.ingest.pairs import add_mirror, skip_mirrors
 from rankspark.ingest.rows import FAULT, READER_COLUMNS, Rows, set_aside
 from rankspark.ingest.spelling import Spelling
 from rankspark.ingest.teams import holds_teams, with_members_split, with_teams_checked
@@ -29,7 +32,7 @@ from rankspark.limits import MAX_OBSERVATION_ITEMS
 from rankspark.period import Period
 from rankspark.reasons import REJECTED
 from rankspark.settings.base import DAY
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Observations:
     is_strict: bool
     """The shape has no ties and no unranked items, so `places` is always null."""
     is_merged: bool
-    """Identical rows were merged, and `count` says how many."""
+    """An observation may stand for several rows of the input, or for part of one."""
     is_bulk: bool
     """The rows are many, and are pairs or no larger than those that the reader holds by the thousand."""
     spellings: Mapping[str, Spelling]
@@ -65,25 +68,29 @@ def observations_of(
     now: int,
     known_items: Sequence[str] = (),
     period: Period | None = None,
+    *,
+    proves_dates: bool = False,
 ) -> Observations:
     """`known_items` also count as unlisted. Rows clearly outside `period` may be left unread."""
     roles = find_roles([name for name in table.columns if name not in READER_COLUMNS], settings)
-    evaluated = with_effects(_filtered(table, settings.where), roles, settings)
+    filtered = _filtered(table, settings.where)
+    if "event_columns" in roles.shape:
+        filtered, roles = as_long_log(filtered, roles)
+    evaluated = with_effects(filtered, roles, settings)
     rows = Rows.of(evaluated.table, evaluated.roles, settings)
+    rows.proves_dates = proves_dates
     if period and not roles.is_long and settings.unlisted == "absent" and not settings.time_format:
         _prune(rows, period)
-    is_merged = not roles.is_long and merge_if_repetitive(rows, table)
+    is_merged = not (roles.is_long or settings.mirrored) and merge_if_repetitive(rows, table)
     shapes.READERS[roles.shape[0]](rows)
-    optional = [*read_optional(rows, now), *read_terms(rows)]
-    if is_merged:
-        rows.add(count=F.col("copies") * (F.col("count") if fields.COUNT in optional else 1.0))
-        optional = list(dict.fromkeys([fields.COUNT, *optional]))
+    optional = _read_fields(rows, now)
+    is_merged |= "left_count" in roles.shape
     of_entries, only_pairs = [field for field in optional if field.per == "entry"], roles.is_pairs
     frame = _entries(rows, optional)
     if not only_pairs:
         frame = _without_repeats(frame, of_entries)
     if is_merged:
-        frame = frame.withColumn("repairs", F.least("repairs", F.lit(1)) * F.col("copies"))
+        frame = frame.withColumn("repairs", F.least("repairs", F.lit(1)) * F.col("rows"))
     if settings.unlisted == "last":
         frame, only_pairs = _with_unlisted(frame, known_items), False
     if not only_pairs:
@@ -108,6 +115,20 @@ def observations_of(
     )
 
 
+def _read_fields(rows: Rows, now: int) -> list[Field]:
+    """Add all but the items and their places, and name them."""
+    found = [*read_optional(rows, now), *read_terms(rows)]
+    if repeats := [F.col(name) for name in ("copies", "games") if name in rows.frame.columns]:
+        rows.add(count=math.prod(repeats, start=F.col("count") if fields.COUNT in found else F.lit(1.0)))
+        found.insert(0, fields.COUNT)
+    if rows.settings.mirrored:
+        skip_mirrors(rows)
+    elif rows.roles.shape[0] == "left":
+        add_mirror(rows)
+    found += [field for field in (fields.WRITTEN, fields.MIRROR) if field.name in rows.frame.columns]
+    return list(dict.fromkeys(found))
+
+
 def _entries(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     """A row for each observation, in which `items` holds ids or teams."""
     if rows.roles.is_long:
@@ -115,6 +136,9 @@ def _entries(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     else:
         frame = _without_undecodable(rows.frame.withColumn("record", rows.record()))
     frame = frame.withColumn("repairs", F.lit(0))
+    if fields.WRITTEN in optional:  # read as they stand, the gaps would beat the winner's time
+        mixed = fields.AS_DURATION | fields.WITH_PLUS
+        frame = set_aside(frame, (F.col("written").bitwiseAND(mixed) == mixed, "time_and_gap", None))
     if rows.settings.member_separator:
         frame = with_members_split(frame, rows.settings.member_separator)
     return with_teams_checked(frame, rows.settings) if holds_teams(frame) else frame

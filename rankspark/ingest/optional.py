@@ -13,27 +13,35 @@ from rankspark.fields import Field
 from rankspark.ingest import cells
 from rankspark.ingest.rows import Rows
 from rankspark.ingest.times import AMBIGUOUS_DATE, with_time
-from rankspark.settings.base import DAY
+from rankspark.settings.base import DAY, instant
 
 CLOCK_SLACK = DAY
 """A time is only "in the future" if no time zone explains it."""
 _LARGEST_AMOUNT = 1e15
+_CALENDAR = instant("0001-01-02"), instant("9999-12-30")
+
+
+def read_amount(rows: Rows, role: str, kind: Field) -> None:
+    """Add a count or a weight, under the name of its role."""
+    cell = rows.cell(role)
+    rows.add(**{role: cells.number(cell, F.col("decimal"))})
+    amount, written = F.col(role), cells.text(cell)
+    wrong = amount.isNull() | (amount < 0) | (amount > _LARGEST_AMOUNT)
+    wrong |= (amount % 1 != 0) if kind == fields.COUNT else F.lit(False)
+    rows.check((wrong, cells.number_fault(written, f"bad_{kind.name}"), written))
 
 
 def _amount(rows: Rows, field: Field, now: int) -> None:
-    cell = rows.cell(field.name)
-    rows.add(**{field.name: cells.number(cell, F.col("decimal"))})
-    amount, written = F.col(field.name), cells.text(cell)
-    wrong = amount.isNull() | (amount < 0) | (amount > _LARGEST_AMOUNT)
-    wrong |= (amount % 1 != 0) if field == fields.COUNT else F.lit(False)
-    rows.check((wrong, cells.number_fault(written, f"bad_{field.name}"), written))
+    read_amount(rows, field.name, field)
     if not rows.roles.is_long:
-        rows.check((amount == 0, "zero_weight", None))
+        rows.check((F.col(field.name) == 0, "zero_weight", None))
 
 
 def _time(rows: Rows, field: Field, now: int) -> None:
     cell = rows.cell("time")
-    rows.frame, written = with_time(rows.frame, cell, rows.settings.time_format), cells.text(cell)
+    rows.frame = with_time(rows.frame, cell, rows.settings.time_format, by_proof=rows.proves_dates)
+    rows.add(time=F.when(F.col("time").between(*_CALENDAR), F.col("time")))
+    written = cells.text(cell)
     ambiguous = written.rlike(AMBIGUOUS_DATE) & F.lit(not rows.settings.time_format)
     rows.check(
         (F.col("time").isNull(), F.when(ambiguous, "ambiguous_time").otherwise("bad_time"), written),

@@ -6,12 +6,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from rankspark.errors import InputError
+from rankspark.errors import InputError, SettingsError
 from rankspark.ingest.cells import Cell, is_one_of
 from rankspark.ingest.columns import Roles
 from rankspark.reasons import REFUSED
 from rankspark.settings.base import flag
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 # File readers add these beside the user's columns.
 SOURCE, FAULT, RAW, LINES, DECIMAL = (
@@ -49,6 +49,8 @@ class Rows:
     roles: Roles
     settings: LogSettings
     kinds: dict[str, T.DataType]
+    proves_dates: bool = False
+    """Whether to read each file once more, for dates that prove its order of day and month."""
     is_strict: bool = False
     listed: Column | None = None
     """The ids of a row that is a whole observation, in the order in which it lists them."""
@@ -97,6 +99,13 @@ class Rows:
 
     def cell(self, role: str) -> Cell:
         return self.cells(role)[0]
+
+    def event_cells(self) -> list[Cell]:
+        if not self.settings.file_is_event:
+            return self.cells("event")
+        if SOURCE not in self.kinds:
+            raise SettingsError("--file-is-event needs files. For a table, name the event's columns.")
+        return [*self.cells("event"), Cell(F.col("source"), T.StringType())]
 
     def add(self, **columns: Column) -> None:
         self.frame = self.frame.withColumns(columns)

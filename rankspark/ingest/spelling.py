@@ -30,27 +30,35 @@ class Spelling:
     is_either: bool
     """It has two values, so it can be read as either kind."""
 
-    def read(self, cell: Cell, decimal: Column, two_values_as: Kind | None) -> tuple[Column, Column]:
-        """The value, which is null for a gap; and whether the cell is neither a value nor a gap."""
-        kind = (two_values_as if self.is_either else None) or self.kind
+    def read(self, cell: Cell, decimal: Column) -> Column:
+        """Null for a gap, and for a cell that spells something else."""
 
         def value(written: Column) -> Column:
-            truth = cells.truth(cells.trimmed(written))
-            if kind == "truth":
-                return truth
-            return (
-                truth.cast("double")
-                if self.kind == "truth"
-                else cells.number(Cell(written, T.StringType()), decimal)
-            )
+            if self.kind == "truth":
+                return cells.truth(cells.trimmed(written))
+            return cells.number(Cell(written, T.StringType()), decimal)
 
-        def is_unreadable(written: Column) -> Column:
-            return value(written).isNull() & ~_is_gap(written)
+        return F.transform(cells.as_list(cell).value, value) if self.is_list else value(cell.value)
+
+    def as_kind(self, read: Column, kind: Kind | None) -> Column:
+        """What `read` gave, as that kind if it may be either."""
+
+        def converted(value: Column) -> Column:
+            return value.cast("double") if kind == "number" else F.when(value.isin(0, 1), value == 1)
+
+        if not self.is_either or kind in (None, self.kind):
+            return read
+        return F.transform(read, converted) if self.is_list else converted(read)
+
+    def is_lost(self, cell: Cell, value: Column) -> Column:
+        """Whether a cell that is no gap got no value."""
+
+        def lost(written: Column, its_value: Column) -> Column:
+            return its_value.isNull() & ~_is_gap(written)
 
         if not self.is_list:
-            return value(cell.value), is_unreadable(cell.value)
-        listed = cells.as_list(cell).value
-        return F.transform(listed, value), F.coalesce(F.exists(listed, is_unreadable), F.lit(False))
+            return lost(cell.value, value)
+        return F.array_contains(F.zip_with(cells.as_list(cell).value, value, lost), True).eqNullSafe(True)
 
 
 def _is_gap(written: Column) -> Column:

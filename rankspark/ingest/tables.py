@@ -20,7 +20,7 @@ from rankspark.ingest.joined import find_joined
 from rankspark.ingest.jsonfiles import Json
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
-from rankspark.settings.ranking import FileSettings
+from rankspark.settings.log import FileSettings
 from rankspark.storage import HadoopStorage, for_spark, java_cause
 
 _HEAD_BYTES = 1 << 16

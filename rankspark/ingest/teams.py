@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from rankspark.ingest import cells
 from rankspark.ingest.rows import set_aside
 from rankspark.limits import MAX_TEAM_SIZE
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 
 def holds_teams(frame: DataFrame) -> bool:

@@ -1,6 +1,7 @@
 """Read times in their usual spellings as microseconds since 1970, whatever the session's time zone."""
 
 import re
+from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -14,6 +15,7 @@ _STRFTIME = {"Y": "yyyy", "y": "yy", "m": "MM", "d": "dd", "H": "HH", "I": "hh",
 _STRFTIME |= {"p": "a", "b": "MMM", "B": "MMMM", "f": "SSSSSS", "z": "XX"}
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 
+_YEAR_LAST = re.compile(r"(?i)(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(,? \d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?)?")
 _ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
 # The digits tell seconds from milli-, micro- and nanoseconds for any time since 1973.
 # But 202401151030 is more likely a date and a clock than a time in 1976.
@@ -58,9 +60,10 @@ _SPELLINGS = (
             WHEN _day RLIKE r'^[12]\d{3}$' THEN concat(_day, '-01-01')
             WHEN size(_parts) != 3 OR NOT _parts[2] RLIKE r'^\d{4}$' THEN NULL
             WHEN _month > 0 THEN concat_ws('-', _parts[2], _month, _parts[if(_day RLIKE r'^\d', 0, 1)])
-            WHEN try_cast(_parts[0] AS int) > 12 OR _parts[0] = _parts[1]
+            WHEN try_cast(_parts[1] AS int) > 12 THEN concat_ws('-', _parts[2], _parts[0], _parts[1])
+            WHEN try_cast(_parts[0] AS int) > 12 OR _parts[0] = _parts[1] OR _day_first
                 THEN array_join(reverse(_parts), '-')
-            WHEN try_cast(_parts[1] AS int) > 12 THEN concat_ws('-', _parts[2], _parts[0], _parts[1]) END""",
+            WHEN NOT _day_first THEN concat_ws('-', _parts[2], _parts[0], _parts[1]) END""",
         "_clock": "if(_clock RLIKE ':.*:', _clock, concat(_clock, ':00'))",
     },
     {
@@ -77,8 +80,39 @@ def _spark_pattern(pattern: str) -> str:
     return re.sub(r"(?<![A-Za-z])([dMHh])\1(?![A-Za-z])", r"\1", pattern)  # so that dd takes 5 as well as 05
 
 
-def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None) -> DataFrame:
-    """Add `time`, which is null where the cell cannot be read."""
+def _with_proof(rows: DataFrame) -> DataFrame:
+    """Add `_day_first`, which is null unless the dates of the row's file prove one order, and only one."""
+    day, month = r"(1[3-9]|2\d|3[01])", "(0?[1-9]|1[0-2])"
+    shows = [
+        F.bool_or(F.col("_text").rlike(rf"(^|\s){one}[-/.]{other}[-/.]\d{{4}}"))
+        for one, other in ((day, month), (month, day))
+    ]
+    rows = rows.withColumn("_file", F.coalesce("source", F.lit("")))
+    proofs = rows.groupBy("_file").agg(F.when(shows[0] != shows[1], shows[0]).alias("_day_first"))
+    return rows.join(F.broadcast(proofs), "_file", how="left")
+
+
+def patterns_for(examples: Sequence[str]) -> list[str]:
+    """The values of --time-format that may read dates like these, whose year comes last."""
+    found = [match for example in examples if (match := _YEAR_LAST.fullmatch(example))]
+    if not found:
+        return []
+    _, mark, _, year, clock = found[0].groups("")
+    hours = "h" if re.search("(?i)[ap]m", clock) else "H"
+    for written, code in (
+        (r"\d+(?=:)", hours),
+        (r"(?<=:)\d\d", "mm"),
+        (r"(?<=:)\d\d", "ss"),
+        ("(?i)[ap]m", "a"),
+    ):
+        clock = re.sub(written, code, clock, count=1)
+    orders = {("dd", "MM"): 3, ("MM", "dd"): 1}  # and the group that would hold the month
+    possible = (order for order, month in orders.items() if all(int(match[month]) <= 12 for match in found))
+    return [mark.join([*order, "y" * len(year)]) + clock for order in possible]
+
+
+def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None, *, by_proof: bool = False) -> DataFrame:
+    """Add `time`, which is null where the cell cannot be read. `by_proof` takes a second read."""
     if isinstance(cell.kind, T.TimestampType):
         return rows.withColumn("time", F.unix_micros(cell.value))
     if isinstance(cell.kind, T.DateType):
@@ -102,6 +136,7 @@ def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None) -> DataFra
             written, pattern = F.concat(written, F.lit(" Z")), pattern + " X"
         return rows.withColumn("time", F.unix_micros(F.try_to_timestamp(written, F.lit(pattern))))
     rows = rows.withColumn("_text", written)
+    rows = _with_proof(rows) if by_proof else rows.withColumn("_day_first", F.lit(None).cast("boolean"))
     for step in _SPELLINGS:
         rows = rows.withColumns({name: F.expr(expression) for name, expression in step.items()})
     return rows

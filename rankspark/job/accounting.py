@@ -1,15 +1,19 @@
 """Decide from the census whether a log may be ranked, and say what to mend if not."""
 
+import math
 import shlex
 from collections.abc import Mapping
 
 from rankspark.blocks.census import Census
 from rankspark.errors import InputError
+from rankspark.ingest.times import patterns_for
 from rankspark.job.journal import Journal
 from rankspark.job.reading import Log
+from rankspark.job.suspicions import tell_of_suspicions
 from rankspark.limits import MAX_ITEMS, MAX_LEVELS
 from rankspark.reasons import REFUSED, REJECTED, SKIPPED
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.base import as_listed
+from rankspark.settings.log import LogSettings
 from rankspark.storage import local_path, path_of
 
 _CAUSES_SHOWN = 3
@@ -45,43 +49,59 @@ def check_rows(log: Log, settings: LogSettings, journal: Journal) -> None:
         share = f"Rejected rows are {rejected / filled:.1%} of the log"
         raise InputError("\n".join([*causes, f"{share}; --max-rejected is {settings.max_rejected:g}."]))
     if repaired > settings.max_repaired * filled:
-        raise InputError(_repeats(repaired, rows, log.chunks.is_long, settings))
+        raise InputError(_repeats(repaired, rows, repaired / filled, log.chunks.is_long, settings))
     if not census.tables:
         raise InputError(_emptiness(census, skips, settings))
     if rejected:
         journal.warn(f"Rejected {rejected:,} of {rows:,} rows. " + " ".join(causes).replace("\n", " "))
+    tell_of_suspicions(log, settings, journal)
 
 
 def _cause(census: Census, reason: str) -> str:
-    fault, advice = REJECTED[reason]
+    fault = REJECTED[reason][0]
     examples = sorted(census.examples.get(reason, {}).items(), key=lambda counted: (-counted[1], counted[0]))
     values = [(value[:60], rows) for value, rows in examples[:_VALUES_SHOWN]]
     blamed = ", ".join(f"{value or '(empty)'} ({rows:,})" for value, rows in values)
     blamed += ", …" if len(examples) > len(values) else ""
-    labels = shlex.quote(",".join(_as_label(value) for value, _ in values) or "VALUE")
+    advice = _advice(reason, [value for value, _ in examples])
     source = path_of(census.sources[reason]) if reason in census.sources else ""
     where = f"{local_path(source) or source}: " if source else ""
     counted = f"{census.reasons[reason]:,} of {census.totals.rows:,} rows"
-    return f"{where}{counted} {fault}{': ' if blamed else ''}{blamed}.\n{advice.replace('{values}', labels)}"
+    return f"{where}{counted} {fault}{': ' if blamed else ''}{blamed}.\n{advice}"
 
 
-def _as_label(value: str) -> str:
-    """The value as a cell of CSV, which is how a flag's list is split."""
-    return '"' + value.replace('"', '""') + '"' if not value or "," in value or '"' in value else value
+def _advice(reason: str, values: list[str]) -> str:
+    advice = REJECTED[reason][1]
+    if reason in ("bad_time", "ambiguous_time") and (patterns := patterns_for(values)):
+        return "Add " + " or ".join(f"--time-format {shlex.quote(pattern)}" for pattern in patterns) + "."
+    if reason in (
+        "bad_place",
+        "bad_points",
+    ):  # a cell that holds a number has a result, which no label may discard
+        words = [value for value in values if not any(map(str.isdigit, value))]
+        forms = (
+            "Write a result as a number, a duration such as 1:02:03.4, or a place such as 3rd, =3 or 3 DH."
+        )
+        advice, values = " ".join([advice] * bool(words) + [forms] * (len(words) < len(values))), words
+    return advice.replace("{values}", as_listed([value[:60] for value in values] or ["VALUE"]))
 
 
-def _repeats(repaired: int, rows: int, is_long: bool, settings: LogSettings) -> str:
+def _repeats(repaired: int, rows: int, share: float, is_long: bool, settings: LogSettings) -> str:
     advice = "If a value means that nobody is there, add it to --absent."
     if is_long:
         advice = (
-            "The event key is not unique: add the columns that tell events apart, as in --event year,race."
+            "An item has several rows in one event. If those are separate events, add the column "
+            "that tells them "
+            "apart to --event. If it entered several times, as a make of car does, name what differs "
+            "(the driver) "
+            "as --item, and this column as a --factor."
         )
     if getattr(settings, "items", None):
         advice += " Or --items may merge ids that met."
     return (
         f"{repaired:,} of {rows:,} rows repeat an item within one observation; "
         f"--max-repaired is {settings.max_repaired:g}.\n"
-        f"{advice}\nIf the repeats are real, raise --max-repaired: each item then keeps its best place."
+        f"{advice}\nTo count only each item's best place, add --max-repaired {math.ceil(20 * share) / 20:g}."
     )
 
 

@@ -9,7 +9,7 @@ from pyspark.errors import PySparkException
 
 from rankspark.errors import InputError, RanksparkError, SettingsError
 from rankspark.settings.base import flag
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 SPARK_FAILURES = (PySparkException, Py4JJavaError)
 

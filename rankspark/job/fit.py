@@ -1,15 +1,18 @@
 """Build a log's blocks and fit one method to them."""
 
+import math
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from rankspark.blocks.executors import DRIVER_ENTRIES, block_count, build_blocks
+from rankspark.blocks.held import fetched, held_blocks
 from rankspark.blocks.layout import Layout, PairLayout, RankingLayout
-from rankspark.blocks.tasks import cut_fragments, opened
 from rankspark.errors import InputError
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
@@ -27,9 +30,12 @@ from rankspark.numerics.sandwich import Covariance, Sandwich
 from rankspark.numerics.separation import Separated
 from rankspark.numerics.shared import SharedSandwich
 from rankspark.numerics.solver import Solution, solve
-from rankspark.numerics.sweeps import Blocks, Floats, LocalBlocks, PassBudget
+from rankspark.numerics.sweeps import Blocks, Floats, PassBudget
 from rankspark.numerics.uncertainty import Question, Uncertainty
 from rankspark.settings.ranking import FitSettings
+
+_TERMS_PER_ENTRY = 4
+"""So many effects or factors take about as much room and time as one more entry."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,9 @@ class Fit:
         self.blocks, self.block_count, self.on_driver = self._build(pairs=self.method.reads_pairs)
 
     def _build(self, *, pairs: bool) -> tuple[Blocks, int, bool]:
-        chunks, settings, totals = self.log.chunks.frame, self.settings, self.log.census.totals
-        shuffled = totals.pairs if pairs else totals.entries
+        log, settings, totals = self.log, self.settings, self.log.census.totals
+        chunks, terms = log.chunks.frame, len(settings.effect) + len(settings.factor)
+        shuffled = totals.pairs if pairs else totals.entries * math.ceil(max(terms, 1) / _TERMS_PER_ENTRY)
         kept = min(shuffled, int(self.items.groups.sizes @ self.items.groups.sizes)) if pairs else shuffled
         on_driver = settings.solve_on == "driver" or (settings.solve_on == "auto" and kept <= DRIVER_ENTRIES)
         direct = on_driver and shuffled <= DRIVER_ENTRIES
@@ -72,9 +79,9 @@ class Fit:
         layout: Layout = RankingLayout(count, self.terms.shared, settings.max_per_voter)
         if pairs:
             layout = PairLayout.balanced(self.items.wins, count)
-        if direct and count == 1 and (held := self.log.chunks.held):
-            parcels = cut_fragments(held, self.log.selection, lambda: self.items.keys, layout, [0])
-            return LocalBlocks([layout.assemble(0, [fragment for _, fragment in opened(parcels)])]), 1, True
+        if direct and count == 1 and (held := log.chunks.held or self._chunks_worth_holding(pairs=pairs)):
+            may_split = not (pairs or settings.voter)
+            return held_blocks(held, log.selection, self.items.keys, layout, may_split=may_split), 1, True
         blocks = build_blocks(
             chunks,
             self.log.selection,
@@ -85,6 +92,14 @@ class Fit:
             cleanup=self.cleanup,
         )
         return blocks, layout.count, on_driver
+
+    def _chunks_worth_holding(self, *, pairs: bool) -> Sequence[pa.RecordBatch]:
+        """They are smaller than their fragments, unless much is left out of them or merged away."""
+        log, totals = self.log, self.log.census.totals
+        are_used = not log.chunks.parts and totals.outside + log.census.reasons.total() <= totals.rows // 10
+        if pairs or not are_used or totals.entries < self.items.appearances.sum():
+            return ()
+        return fetched(log.chunks.frame)
 
     @property
     def uses_circles(self) -> bool:

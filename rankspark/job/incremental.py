@@ -36,7 +36,7 @@ from rankspark.job.state import (
 )
 from rankspark.publish.store import Store
 from rankspark.settings.base import flag
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 _APPLIED_LATER = {"since", "as_of", "window", "max_rejected", "max_repaired", "max_per_voter"}
 _CHANGEABLE = re.compile(

@@ -13,7 +13,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from rankspark import classic
 from rankspark.blocks.census import Census, Censuses, take_censuses
-from rankspark.blocks.executors import collected, gather
+from rankspark.blocks.executors import gather
+from rankspark.blocks.held import fetched
 from rankspark.blocks.tasks import numbered
 from rankspark.errors import InputError, RanksparkError, SettingsError
 from rankspark.job.accounting import check_rows
@@ -125,7 +126,7 @@ def boards_by_period(
         Items.of(log).anchors(curation.resolved(settings.anchor))
         totals, periods = log.census.totals, _periods(log, suited_to(log, settings))
         if max(totals.rows + totals.outside, totals.counted_entries) <= _HELD_ROWS:
-            log = replace(log, chunks=replace(log.chunks, held=collected(log.chunks.frame).to_batches()))
+            log = replace(log, chunks=replace(log.chunks, held=fetched(log.chunks.frame)))
         fitter, tables, failures, results = _Fitter(curation), [], [], None
         with journal.stage("periods"):
             for own, part in zip(periods, _logs(log, [Period.of(own) for own in periods]), strict=True):

@@ -19,7 +19,7 @@ from rankspark.breaking import with_pairs
 from rankspark.ingest.observations import Observations
 from rankspark.period import Period
 from rankspark.settings.base import instant, microseconds
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from rankspark.job.reading import Chunks, Log, packed, survey
 from rankspark.period import Period
 from rankspark.publish.store import Store
 from rankspark.settings.base import DAY
-from rankspark.settings.ranking import EvaluateCommand, LogSettings, RankCommand
+from rankspark.settings.log import LogSettings
+from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.storage import HadoopStorage
 
 _LONGEST_EVENT = 7 * DAY

@@ -15,7 +15,7 @@ from rankspark.job.reading import Log
 from rankspark.numerics.identification import Flaw
 from rankspark.numerics.parameters import Parameters
 from rankspark.numerics.sweeps import Floats, Ints
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 from rankspark.settings.terms import EXTRA_MEMBER
 
 _NAMED = 3

@@ -104,13 +104,13 @@ class Curvature:
         return replace(self, point=point)
 
     @cached_property
-    def _arrow(self) -> Arrow:
+    def arrow(self) -> Arrow:
         return Arrow.of(self.source.nodes, self.cells)
 
     def times(self, vectors: Floats) -> Floats:
         if self.source.are_held:
             nodes = self.source.nodes.of_parameters
-            return self._arrow.times(nodes.sums(vectors))[nodes.labels]
+            return self.arrow.times(nodes.sums(vectors))[nodes.labels]
         return self.source.blocks.sweep(
             self.weighting.times, VectorTotal(*vectors.shape), self.point, vectors
         )

@@ -180,7 +180,10 @@ class Regression:
         """The aggregates of the largest component, which come last, and who met whom among them."""
         nodes = self.curvatures.nodes
         main = slice(len(nodes.of_items) - nodes.components.sizes[-1], len(nodes.of_items))
-        links = links_between(nodes.of_items, self.blocks, RankingBlock.rings)[main, main]
+        if self.parameters.has_teams:  # their Hessian is no graph: it is negative for team-mates
+            links = links_between(nodes.of_items, self.blocks, RankingBlock.rings)[main, main]
+        else:
+            links = sparse.csr_array(-np.triu(self.at_zero.arrow.stacks[-1][-1], 1))
         return np.arange(main.start, main.stop), links + links.T
 
     def _described(self, model: MaximumLikelihood, point: Floats, error: float) -> Solution:
@@ -192,11 +195,16 @@ class Regression:
         )
         if len(main) <= 2:
             return Solution(point, error, 1.0)
-        mass = aggregates.sums((self._latest or self.at_zero).diagonal[:items])[main]
-        tethers = aggregates.sums(model.tethers(point)[:items])[main]
-        games = aggregates.sums(self._games)[main]
+        degrees, information, tethers = (
+            aggregates.sums(values[:items])[main]
+            for values in (
+                self._games if self.parameters.has_teams else self.at_zero.diagonal,
+                (self._latest or self.at_zero).diagonal,
+                model.tethers(point),
+            )
+        )
         [gap], [prior_over_data] = slowest_directions(
-            links, games, tethers * games.sum() / mass.sum(), Partition.whole(len(main))
+            links, degrees, tethers * degrees.sum() / information.sum(), Partition.whole(len(main))
         )
         is_flattened = prior_over_data > 1 and gap < SLOW_GAP
         return Solution(

@@ -14,6 +14,7 @@ CACHED_ENTRIES = 1 << 14
 """A kernel's temporaries for this many entries stay in the processor's cache."""
 _FEW_REPEATS = 0.1
 """A smaller share of repeated observations does not repay the sort that merges them."""
+_SAMPLE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,12 @@ class Slab:
 
     def merged(self) -> "Slab":
         """Identical observations as one, with summed weights, unless too few repeat."""
+        if len(self) > 4 * _SAMPLE:  # a sample holds a pair of twins by the square of its share
+            sample = self[np.random.default_rng(0).choice(len(self), _SAMPLE, replace=False)]
+            if _repeats(sample.fingerprints()) <= _FEW_REPEATS * _SAMPLE**2 / len(self) / 2:
+                return self
         fingerprints = self.fingerprints()
-        if np.count_nonzero(np.diff(np.sort(fingerprints)) == 0) <= _FEW_REPEATS * len(self):
+        if _repeats(fingerprints) <= _FEW_REPEATS * len(self):
             return self
         ordered = self[np.argsort(fingerprints)]
         differs = np.any([(rows[:, 1:] != rows[:, :-1]).any(axis=0) for rows in ordered._identity()], axis=0)
@@ -125,6 +130,10 @@ class Slab:
             square_weight=np.add.reduceat(ordered.square_weight, firsts),
             drawn=None if ordered.drawn is None else np.add.reduceat(ordered.drawn, firsts),
         )
+
+
+def _repeats(fingerprints: Ints) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(fingerprints)) == 0))
 
 
 def _array_by_array(make: Callable[..., Any], *slabs: Slab) -> Slab:
@@ -147,7 +156,11 @@ def combined(slabs: Sequence[Slab]) -> list[Slab]:
         shape = slab.members.shape[:2], slab.tiers is None, slab.drawn is None, frozenset(slab.carried)
         alike.setdefault(shape, []).append(slab)
     return [
-        _array_by_array(lambda *arrays: np.concatenate(arrays, axis=-1), *parts).merged()
+        (
+            _array_by_array(lambda *arrays: np.concatenate(arrays, axis=-1), *parts)
+            if parts[1:]
+            else parts[0]
+        ).merged()
         for parts in alike.values()
     ]
 

@@ -1,7 +1,9 @@
 """A pass: run a kernel on every block, wherever it lives, and total what the kernels yield."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -19,6 +21,7 @@ Kernel: TypeAlias = Callable[..., Iterable[Any]]
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
+_THREADS = min(4, os.cpu_count() or 1)
 _VALUES_PER_PART = 1 << 17
 """A megabyte: each copy on the way to the driver then reuses the memory of the last."""
 
@@ -125,6 +128,16 @@ class PassBudget:
         return self._blocks.passes - self._before
 
 
+def side_by_side(work: Callable[[Any], Iterable[Result]], tasks: Sequence[Any]) -> Iterator[Iterable[Result]]:
+    """What `work` yields for each task, in their order. NumPy and the compiled loops let threads overlap."""
+    if len(tasks) == 1:
+        yield work(tasks[0])
+        return
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for start in range(0, len(tasks), _THREADS):  # no more results wait than there are threads
+            yield from pool.map(lambda task: list(work(task)), tasks[start : start + _THREADS])
+
+
 @dataclass
 class LocalBlocks:
     """Blocks in this process's memory."""
@@ -134,7 +147,7 @@ class LocalBlocks:
 
     def sweep(self, kernel: Kernel, total: Total[Result], *vectors: Any) -> Result:
         self.passes += 1
-        for block in self.blocks:
-            for piece in kernel(block, *vectors):
+        for pieces in side_by_side(lambda block: kernel(block, *vectors), self.blocks):
+            for piece in pieces:
                 total.add(piece)
         return total.result()

@@ -237,13 +237,13 @@ def _shifts(
 ) -> Iterator[tuple[Ints, Floats, Ints]]:
     cells, least = _Cells.of(block, point, design), whole(least)
     listed = cells.gradient.tocoo()
-    own = whole(stiffness)[listed.col]
-    shifts = listed.data / np.maximum(
-        own - cells.information, 1e-6 * own
-    )  # one Newton step, without the voter
-    large = np.flatnonzero(np.abs(shifts) > np.append(least, np.inf)[np.minimum(listed.col, len(least))])
+    of_items = listed.col < len(least)
+    items, voters, own = listed.col[of_items], listed.row[of_items], whole(stiffness)[listed.col[of_items]]
+    # One Newton step, without the voter.
+    shifts = listed.data[of_items] / np.maximum(own - cells.information[of_items], 1e-6 * own)
+    large = np.flatnonzero(np.abs(shifts) > least[items])
     large = large[np.argsort(np.abs(shifts[large]))]
-    yield listed.col[large], shifts[large], cells.voters[listed.row[large]]
+    yield items[large], shifts[large], cells.voters[voters[large]]
 
 
 def sway(blocks: Blocks, design: Design, point: Floats, stiffness: Floats, least: Floats) -> Sway:

@@ -3,7 +3,8 @@
 import csv
 import difflib
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from os import PathLike, fspath
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -56,6 +57,15 @@ def _listed(value: object) -> object:
             cell.strip() for cell in next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
         ]
     return value if isinstance(value, list | tuple) else [value]
+
+
+def as_listed(values: Iterable[str]) -> str:
+    """As one would type them after a flag that takes a list."""
+    quoted = (
+        '"' + value.replace('"', '""') + '"' if not value or {",", '"'} & set(value) else value
+        for value in values
+    )
+    return shlex.quote(",".join(quoted))
 
 
 def _as_text(value: object) -> object:

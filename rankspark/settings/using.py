@@ -6,7 +6,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator
 
 from rankspark.settings.base import Location, flag, option
-from rankspark.settings.ranking import FileSettings, RankSettings
+from rankspark.settings.log import FileSettings
+from rankspark.settings.ranking import RankSettings
 
 
 def _calendar_length(text: str) -> str:

@@ -88,7 +88,7 @@ def plain_spark_scores(spark: SparkSession, log: Path, passes: int) -> Floats:
     """`groupBy` counts, then a join for each pass. It takes the product's pair expressions."""
     from rankspark.breaking import pair_rows, with_pairs
     from rankspark.ingest.observations import observations_of
-    from rankspark.settings.ranking import LogSettings
+    from rankspark.settings.log import LogSettings
 
     pairs = pair_rows(
         with_pairs(observations_of(spark.read.parquet(str(log)), LogSettings(), 0), "circular", 0)

@@ -219,7 +219,8 @@ def history(bench: Bench) -> None:
 def small(bench: Bench) -> None:
     """Both are whole processes."""
     log = Path(__file__).parents[2] / "examples/game-night.csv"
-    program = "import sys, pyspark.sql\npyspark.sql.SparkSession.builder.getOrCreate().read.csv(sys.argv[1]).count()"
+    program = "import sys, pyspark.sql\n"
+    program += "pyspark.sql.SparkSession.builder.getOrCreate().read.csv(sys.argv[1]).count()"
 
     def process(*arguments: str) -> Callable[[], object]:
         return partial(

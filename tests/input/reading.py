@@ -9,7 +9,8 @@ from rankspark.ingest.observations import observations_of
 from rankspark.job.failures import explained
 from rankspark.job.sources import FileSource
 from rankspark.settings.base import instant
-from rankspark.settings.ranking import LogSettings, RankCommand
+from rankspark.settings.log import LogSettings
+from rankspark.settings.ranking import RankCommand
 from rankspark.storage import HadoopStorage, path_of
 
 NOW = instant("2025-01-01")

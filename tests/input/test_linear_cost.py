@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from rankspark.breaking import with_pairs
 from rankspark.job.reading import packed, survey
-from rankspark.settings.ranking import LogSettings
+from rankspark.settings.log import LogSettings
 from tests.input.reading import observe
 
 EVENTS = 5

@@ -65,6 +65,36 @@ def goals(_, order):
     return [{"left": left, "right": right, "left_points": 9 + lead, "right_points": 9}]
 
 
+def totals(_, order):
+    left, right, lead = match(order)
+    return [
+        {
+            "left": left,
+            "right": right,
+            "left_count": int(lead > 0),
+            "right_count": int(lead < 0),
+            "draws": int(not lead),
+        }
+    ]
+
+
+def from_both_sides(event, order):
+    [row] = goals(event, order)
+    turned = {
+        "left": row["right"],
+        "right": row["left"],
+        "left_points": 9,
+        "right_points": row["left_points"],
+    }
+    return [row | {"game": event}, turned | {"game": event}]
+
+
+def by_item(value):
+    return lambda _, order: [
+        {item: value(placed(order)[item]) if item in placed(order) else "" for item in ITEMS}
+    ]
+
+
 def ballot(_, order):
     return [{f"rank{at + 1}": order[at][0] if at < len(order) else "" for at in range(len(ITEMS))}]
 
@@ -75,7 +105,12 @@ SHAPES = {
     "tiers": ("tied", lambda _, order: [{"ranking": order}]),
     "place": ("tied", long("place", lambda place: place)),
     "points": ("tied", long("points", lambda place: 2.5 - place)),
-    "item_columns": ("tied", lambda _, order: [{item: str(placed(order).get(item, "")) for item in ITEMS}]),
+    "item_columns": ("tied", by_item(str)),
+    "points_columns": ("tied", by_item(lambda place: f"{99.5 - place}%")),
+    "strokes": ("tied", long("points", lambda place: 70 + place)),
+    "clock": ("tied", long("place", lambda place: f"59:5{place}.5" if place < 3 else f"1:00:0{place}")),
+    "totals": ("match", totals),
+    "mirrored": ("match", from_both_sides),
     "array": ("strict", lambda _, order: [{"ranking": list(placed(order))}]),
     "place_columns": ("strict", ballot),
     "offered": ("choice", lambda _, order: [{"offered": sorted(placed(order)), "chosen": order[0]}]),
@@ -83,6 +118,14 @@ SHAPES = {
     "outcome": ("match", outcome),
     "goals": ("match", goals),
     "winner": ("win", lambda _, order: [{"winner": order[0][0], "loser": order[1][0]}]),
+}
+
+OPTIONS = {
+    "item_columns": {"item_columns": ITEMS},
+    "points_columns": {"points_columns": "*"},
+    "strokes": {"low_wins": True},
+    "totals": {"tie_count": "draws"},
+    "mirrored": {"mirrored": True, "group_by": "game"},
 }
 
 
@@ -109,8 +152,30 @@ def test_every_shape_and_format_gives_the_same_observations(spark, tmp_path, sha
     log = random_log(SHAPES[shape][0], rng)
     for ending in FORMATS:
         write(tmp_path / f"log.{ending}", records(shape, log, rng, ending))
-    rows = read(spark, tmp_path, item_columns=ITEMS if shape == "item_columns" else ())
+    rows = [row for row in read(spark, tmp_path, **OPTIONS.get(shape, {})) if row.reason != "mirrored"]
     assert by_file(rows, tiers) == {f"log.{ending}": sorted(log) for ending in FORMATS}
+
+
+def test_so_does_a_column_or_a_file_for_each_event(spark, tmp_path):
+    log = random_log("tied", random.Random(3), len(FORMATS))
+    for ending, order in zip(FORMATS, log, strict=True):
+        write(
+            tmp_path / f"events/log.{ending}",
+            [{"item": item, "place": place} for item, place in placed(order).items()],
+        )
+        points = [
+            {f"t{at}": -placed(each)[item] if item in placed(each) else None for at, each in enumerate(log)}
+            for item in ITEMS
+        ]
+        write(
+            tmp_path / f"tables/log.{ending}",
+            [{"model": item} | row for item, row in zip(ITEMS, points, strict=True)],
+        )
+    assert sorted(map(tiers, read(spark, tmp_path / "events", file_is_event=True))) == sorted(log)
+    rows = read(spark, tmp_path / "tables", item="model", event_columns="t*", file_is_event=True)
+    assert by_file([row for row in rows if row.reason != "absent"], tiers) == {
+        f"log.{ending}": sorted(log) for ending in FORMATS
+    }
 
 
 def test_the_circle_gives_the_same_scores_in_every_shape(rank, tmp_path):

@@ -75,11 +75,24 @@ def test_a_format_settles_the_spelling(abroad, pattern, written, expected):
     assert times(abroad, [written, "soon"], time_format=pattern) == [instant(expected), "bad_time"]
 
 
-def test_an_ambiguous_date_asks_for_the_format(rank, save):
-    failed = rank(save("log.csv", "winner,loser,day\nA,B,01/02/2024\nB,A,13/02/2024\n"), "--time", "day")
-    assert failed.status == 3
-    assert "01/02/2024 (1)" in failed.err
-    assert "--time-format dd/MM/yyyy or --time-format MM/dd/yyyy" in failed.err
+def test_other_dates_of_the_same_file_prove_the_order_of_day_and_month(rank, save, tmp_path):
+    save("british.csv", "winner,loser,day\nA,B,02/03/1878\nC,D,25/03/1882\n")
+    save(
+        "american.json",
+        '{"winner": "E", "loser": "F", "day": "02/03/1878"}\n'
+        '{"winner": "C", "loser": "D", "day": "3/25/1882"}',
+    )
+    seen = rank(tmp_path, "--time", "day").column("last_seen")
+    assert (seen["A"][:10], seen["E"][:10]) == ("1878-03-02", "1878-02-03")
+    save("both.csv", "winner,loser,day\nA,B,04/05/1878\nA,B,25/03/1882\nA,B,03/25/1882\n")
+    assert (
+        "1 of 7 rows have a date whose day and month could be either way round: 04/05/1878"
+        in rank(tmp_path, "--time", "day").err
+    )
+
+
+def test_a_year_outside_the_calendar_is_rejected(abroad):
+    assert times(abroad, ["0000-01-01", "2024-01-15"]) == ["bad_time", DAY]
 
 
 def test_a_format_that_is_no_pattern_is_a_wrong_setting(spark, save):

@@ -1,0 +1,55 @@
+"""Blocks that the driver makes for itself, from the chunks of a small log."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from rankspark import classic
+from rankspark.blocks.chunks import BLOB_BYTES, Chunk
+from rankspark.blocks.layout import Layout
+from rankspark.blocks.selection import Selection
+from rankspark.blocks.tasks import numbered
+from rankspark.numerics.sweeps import Block, LocalBlocks, side_by_side
+
+_OWN_BLOCK_ROWS = 100_000
+"""Chunks of this many rows are worth a thread each."""
+
+
+def fetched(chunks: Any) -> Sequence[pa.RecordBatch]:
+    """Straight from Spark's cache, with no Python worker between.
+
+    Spark Connect has no such way, and gives none.
+    """
+    if not classic.is_classic(chunks.sparkSession):
+        return ()
+    with classic.arrow_batches(chunks.sparkSession, BLOB_BYTES // 2):
+        return chunks._collect_as_arrow()
+
+
+def held_blocks(
+    batches: Sequence[pa.RecordBatch],
+    selection: Selection,
+    keys: pa.Array,
+    layout: Layout,
+    *,
+    may_split: bool,
+) -> LocalBlocks:
+    """The layout must have one block. If it `may_split`, large chunks each become a block, with no copy."""
+
+    def fragments(chunk: Chunk) -> Iterator[Any]:
+        if len(selected := selection.of(chunk)):
+            yield from (
+                fragment for _, fragment in layout.fragments(selected, numbered(chunk.keys["key"], keys))
+            )
+
+    def block(chunk: Chunk) -> Iterator[Block]:
+        if own := list(fragments(chunk)):
+            yield layout.assemble(0, own)
+
+    chunks = list(selection.chunks(batches))
+    if may_split and sum(map(len, chunks)) >= _OWN_BLOCK_ROWS * len(chunks):
+        return LocalBlocks([each for made in side_by_side(block, chunks) for each in made])
+    return LocalBlocks(
+        [layout.assemble(0, [each for made in side_by_side(fragments, chunks) for each in made])]
+    )
