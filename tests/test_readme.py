@@ -38,6 +38,36 @@ def test_the_program(spark, capsys):
     assert re.search(r"Mina.*Jonas.*Priya.*\{'Mina': 0\.8[01]", capsys.readouterr().out, re.DOTALL)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["effects", "using"])
+def test_the_manuals_recipes_print_what_it_shows(command, tmp_path, page):
+    text = (ROOT / f"docs/{page}.md").read_text().replace("examples/", f"{ROOT}/examples/")
+    for line, shown in re.findall(r"^\$ rankspark (.*)\n((?:[^$`].*\n|\n)*)", text, re.MULTILINE):
+        done = command(*(tmp_path if word == "out" else word for word in shlex.split(line)))
+        assert done.status == 0, done.err
+        assert shown in ("…\n", done.out)
+    for program in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(program.replace('"out"', repr(str(tmp_path))), {})
+
+
+@pytest.mark.cluster
+def test_the_notebook_starts_its_own_spark_and_shows_a_board_a_chart_and_predictions(monkeypatch):
+    import nbclient
+    import nbformat
+
+    for name in ("PYSPARK_PYTHON", "SPARK_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    notebook = nbformat.read(ROOT / "examples/league.ipynb", 4)
+    nbclient.execute(notebook, cwd=str(ROOT / "examples"), timeout=600)
+    *_, board, gap, chart, chances = (
+        cell.outputs[-1].data for cell in notebook.cells if cell.cell_type == "code"
+    )
+    assert re.search("Foxes.*Moles", board["text/html"], re.DOTALL)
+    assert "chance_better=0.9" in gap["text/plain"]
+    assert chart["text/html"].startswith("<svg")
+    assert re.search(r"p_draw.*Newts.*False", chances["text/plain"], re.DOTALL)
+
+
 def test_missing_java_gets_one_line(tmp_path):
     without = os.environ | {"JAVA_HOME": str(tmp_path)}
     done = subprocess.run([ROOT / "scripts/demo"], env=without, capture_output=True, text=True)

@@ -1,5 +1,7 @@
 """Errors that take each voter as one unit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -29,13 +31,35 @@ def test_an_item_that_one_or_two_voters_saw_keeps_an_honest_error(voters, taste)
     assert 0.8 * true_error < error < 1.5 * true_error  # two voters who disagree rightly raise it
 
 
-@pytest.mark.parametrize(
-    ("taste", "by_voter", "covered"), [(0, False, 0.95), (0.6, True, 0.95), (0.6, False, 0.65)]
-)
-def test_planted_coefficients_are_covered_only_if_tastes_are_allowed_for(taste, by_voter, covered):
-    planted, hits = np.array([0.5, -0.3, 0.1]), []
-    for seed in range(100):
-        contests = Contests(World(5, 2, seed=seed), tuple(planted), voters=80, taste=taste)
-        found = Fit(regression_from(contests.draw(2500, np.random.default_rng(seed)), 5), by_voter=by_voter)
-        hits += list(np.abs(found.centred[5:] - planted) < 1.96 * found.shared_errors())
-    assert np.mean(hits) == pytest.approx(covered, abs=0.03 if covered > 0.9 else 0.15)
+PLANTED = np.array([0.5, -0.3, 0.1, 0.0])
+DESIGNS = {
+    "pairs": (World(8, 2), 1, 2000),
+    "rankings of 4": (World(12, 4), 1, 1200),
+    "three against three": (World(12, 2, spread=0.5), 3, 2000),
+}
+
+
+def coverage(design, taste, prior, by_voter, runs):
+    """Of the planted coefficients, by their 95% intervals. There are 100 voters."""
+    (world, team_size, count), hits = design, []
+    for seed in range(runs):
+        contests = Contests(replace(world, seed=seed), tuple(PLANTED), team_size, voters=100, taste=taste)
+        found = Fit(
+            regression_from(contests.draw(count, np.random.default_rng(seed)), world.items), prior, by_voter
+        )
+        hits += list(np.abs(found.centred[world.items :] - PLANTED) < 1.96 * found.shared_errors())
+    return np.mean(hits)
+
+
+def test_tastes_make_errors_too_small_unless_voters_are_named():
+    assert coverage(DESIGNS["pairs"], 0.8, 0.5, by_voter=False, runs=50) < 0.88
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", [0.5, "auto"])
+@pytest.mark.parametrize("taste", [0, 0.8])
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+def test_planted_coefficients_are_covered(design, taste, prior):
+    covered = coverage(design, taste, prior, by_voter=taste > 0, runs=300)
+    print(f"{covered:.1%}")
+    assert 0.93 <= covered <= 0.97
