@@ -140,30 +140,50 @@ def _start_own(properties: dict[str, Any], catalog: bool, log: IO[bytes]) -> "Sp
         raise SettingsError(f"Spark did not start: {cause}\nCheck --master and --spark-conf.") from None
 
 
-@contextmanager
-def spark_session(settings: SparkSettings) -> Iterator["SparkSession"]:
+def _running() -> "SparkSession | None":
+    """This thread's session or, failing that, the program's."""
+    from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession
 
+    try:
+        return SparkSession.active()
+    except PySparkRuntimeError:
+        return None
+
+
+def _quieten() -> None:
     for noisy in ("DataFrameQueryContextLogger", "SQLQueryContextLogger", "py4j"):
         logging.getLogger(noisy).disabled = True
-    if (active := SparkSession.getActiveSession()) is not None:  # called from a program that owns the session
-        yield active
-        return
+
+
+def _started(settings: SparkSettings) -> "SparkSession":
+    _quieten()
     properties: dict[str, Any] = READING | settings.spark_conf
     catalog = (
         getattr(settings, "format", None) == "table" and "spark.sql.catalogImplementation" not in properties
     )
+    if is_submitted():
+        chosen = {"spark.master": settings.master} if settings.master else {}
+        return _start(_SMALL_METHODS | properties | chosen, catalog)
+    master = settings.master or str(properties.get("spark.master", "local[*]"))
+    prepare_environment(master)
     with tempfile.TemporaryFile() as log:
-        if is_submitted():
-            chosen = {"spark.master": settings.master} if settings.master else {}
-            spark = _start(_SMALL_METHODS | properties | chosen, catalog)
-        else:
-            master = settings.master or str(properties.get("spark.master", "local[*]"))
-            prepare_environment(master)
-            spark = _start_own(
-                {"spark.app.name": "rankspark"} | own_properties(master) | properties, catalog, log
-            )
-        try:
-            yield spark
-        finally:
-            spark.stop()
+        return _start_own({"spark.app.name": "rankspark"} | own_properties(master) | properties, catalog, log)
+
+
+def library_session() -> "SparkSession":
+    """The program's session. If it has none, one is started as for a command, and left running."""
+    return _running() or _started(SparkSettings())
+
+
+@contextmanager
+def spark_session(settings: SparkSettings) -> Iterator["SparkSession"]:
+    if running := _running():  # called from a program that owns the session
+        _quieten()
+        yield running
+        return
+    spark = _started(settings)
+    try:
+        yield spark
+    finally:
+        spark.stop()

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
-from rankspark.errors import InputError, SettingsError
+from rankspark.errors import InputError, RanksparkError, SettingsError
+from rankspark.settings.base import flag
 from rankspark.settings.ranking import LogSettings
 
 SPARK_FAILURES = (PySparkException, Py4JJavaError)
@@ -25,6 +26,10 @@ _BAD_ENCODING = re.compile(r"Unsupported(Charset|Encoding)Exception|INVALID_PARA
 _BAD_FILTER = re.compile(
     r"CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_ARRAY_INDEX"
 )
+_BAD_WORKER = re.compile(
+    r"ModuleNotFoundError: No module named|PYTHON_VERSION_MISMATCH|Python in worker has different version|"
+    r"PACKAGE_NOT_INSTALLED|Cannot run program"
+)
 
 
 def _line_with(pattern: re.Pattern[str], message: str) -> str | None:
@@ -40,8 +45,14 @@ def explained(settings: LogSettings) -> Iterator[None]:
         message = str(failure)
         if settings.time_format and (line := _line_with(_BAD_PATTERN, message)):
             raise SettingsError(f"--time-format {settings.time_format!r} does not fit: {line}") from None
-        if settings.where and (line := _line_with(_BAD_FILTER, message)):
-            raise SettingsError(f"--where fails on some rows: {line}") from None
+        if line := _line_with(_BAD_WORKER, message):
+            raise RanksparkError(
+                f"Spark's workers cannot run rankspark: {line.rstrip('.')}. Set PYSPARK_PYTHON, before Spark "
+                "starts, to a Python of the driver's version that has rankspark installed."
+            ) from None
+        expressions = [flag(name) for name in ("where", "effect") if getattr(settings, name, None)]
+        if expressions and (line := _line_with(_BAD_FILTER, message)):
+            raise SettingsError(f"{' or '.join(expressions)} fails on some rows: {line}") from None
         if line := _line_with(_BAD_ENCODING, message):
             raise SettingsError(f"--encoding names one that Spark does not know: {line}") from None
         if line := _line_with(_UNREADABLE, message):

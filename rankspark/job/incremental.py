@@ -38,10 +38,33 @@ from rankspark.publish.store import Store
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import LogSettings
 
-_APPLIED_LATER = {"since", "as_of", "window", "max_rejected", "max_repaired"}
+_APPLIED_LATER = {"since", "as_of", "window", "max_rejected", "max_repaired", "max_per_voter"}
 _CHANGEABLE = re.compile(
     r"(?i)\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uniform|uuid)\b"
 )
+
+
+def _why_rows_can_change(settings: LogSettings) -> str | None:
+    if settings.unlisted == "last":
+        return "--unlisted last"
+    if _CHANGEABLE.search(settings.where or ""):
+        return "a --where that depends on the time or chance"
+    if any(map(_CHANGEABLE.search, getattr(settings, "effect", {}).values())):
+        return "an --effect that depends on the time or chance"
+    return None
+
+
+def _changed(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
+    """An option that is newer than the state has not changed as long as it is unset."""
+
+    def is_unset(value: Any) -> bool:
+        return value is None or value is False or value in ([], {})
+
+    return [
+        name
+        for name, value in wanted.items()
+        if not (stored[name] == value if name in stored else is_unset(value))
+    ]
 
 
 def _events(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -64,12 +87,7 @@ class IncrementalSource(FileSource):
 
     def _read(self, files: Sequence[LogFile], packing: Packing, store: Store | None) -> Log:
         assert store is not None
-        if self.settings.unlisted == "last" or _CHANGEABLE.search(self.settings.where or ""):
-            cause = (
-                "--unlisted last"
-                if self.settings.unlisted == "last"
-                else "a --where that depends on the time or chance"
-            )
+        if cause := _why_rows_can_change(self.settings):
             packing.journal.note(f"Read every file: under {cause}, old rows can change their meaning.")
             return super()._read(files, packing, store)
         try:
@@ -93,9 +111,7 @@ class IncrementalSource(FileSource):
         if self._is_damaged:
             raise UnusableState("it is damaged")
         state = read_state(store)
-        if changed := [
-            name for name, value in self._signature(packing).items() if state.signature.get(name) != value
-        ]:
+        if changed := _changed(state.signature, self._signature(packing)):
             raise UnusableState(f"{', '.join(map(flag, changed))} changed")
         if state.expires <= packing.journal.now + CLOCK_SLACK:
             raise UnusableState("the time of a row that lay in the future has come")

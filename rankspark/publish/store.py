@@ -10,7 +10,7 @@ No step renames a folder or takes a lock, so any filesystem will do.
 import json
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -26,7 +26,8 @@ from rankspark.storage import Storage
 
 _RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
 _OWN_FILES = re.compile(
-    r"\.?(scores|rejected|top_k\.(csv|json)|report\.html|(state|run)\.json)(\.[0-9a-f]{32}|\.crc)*"
+    r"\.?(scores|rejected|top_k\.(csv|json)|report\.html|(state|run|model)\.json"
+    r"|effects\.(csv|parquet)|loadings\.parquet)(\.[0-9a-f]{32}|\.crc)*"
 )
 _RUN = TypeAdapter(Run)
 _RIVALS = 50
@@ -74,6 +75,8 @@ class Store:
 
     def record(self, run: str) -> Run | None:
         """None unless the run is whole."""
+        if not _RUN_ID.fullmatch(run):
+            return None
         if run not in self._records:
             try:
                 record = json.loads(self.read(run, "run.json"))
@@ -102,6 +105,27 @@ class Store:
         if self.pointer() == latest.run:
             return None
         return f"latest.json names no whole run, so the newest whole run stands in: {latest.run}."
+
+    def newest(self) -> Iterator[Run]:
+        """The whole runs, newest first. Each is read only when it is asked for."""
+        return filter(None, map(self.record, reversed(self._ids("runs"))))
+
+    def earlier(self, run: str) -> Iterator[Run]:
+        """The whole runs that started before this id and were no backfill, newest first."""
+        older = [other for other in reversed(self._ids("runs")) if other < run]
+        for position, record in enumerate(map(self.record, older), 1):
+            if record and not self._was_backfill(record, older[position : position + _RIVALS]):
+                yield record
+
+    def _was_backfill(self, run: Run, older: Iterable[str]) -> bool:
+        """Whether it stops short of a run before it, looking back to the last one that had no --as-of."""
+        if as_of := run.settings.get("as_of"):
+            for other in filter(None, map(self.record, older)):
+                if is_backfill(as_of, other):
+                    return True
+                if not other.settings.get("as_of"):
+                    break
+        return False
 
     def _leader(self, runs: Iterable[str]) -> Run | None:
         """The last to start that is whole and no backfill."""
