@@ -1,12 +1,12 @@
 """Savings that need a classic driver. Under Spark Connect each has a plain substitute."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
-from rankspark.blobs import blobs_in
+from rankspark.blobs import blobs_in, rejoined
 
 Value = TypeVar("Value")
 UNWEIGHED = 2**31 - 1
@@ -67,11 +67,11 @@ def arrow_batches(spark: SparkSession, most_bytes: int, most_rows: int | None = 
 
 
 def collect_blobs(frame: Any) -> list[tuple[int, Any]]:
-    """Collect rows of a number and a blob. Classic `collect` would pickle each blob as text."""
+    """Collect rows of a number and a blob, perhaps `sliced`. Classic `collect` would pickle each as text."""
     if not is_classic(frame.sparkSession):
-        return [(number, blob) for number, blob in frame.collect()]
+        return list(rejoined(frame.collect()))
     columns = ((batch[0].to_pylist(), blobs_in(batch[1])) for batch in frame._collect_as_arrow())
-    return [row for numbers, blobs in columns for row in zip(numbers, blobs, strict=True)]
+    return list(rejoined(row for numbers, blobs in columns for row in zip(numbers, blobs, strict=True)))
 
 
 def shipped(spark: SparkSession, value: Value, cleanup: ExitStack) -> Callable[[], Value]:
@@ -83,13 +83,50 @@ def shipped(spark: SparkSession, value: Value, cleanup: ExitStack) -> Callable[[
     return lambda: broadcast.value
 
 
-def without_history(frame: DataFrame) -> DataFrame:
-    """The same rows behind a one-node plan, so that each pass does not plan and log the whole ingest again.
+def with_properties(spark: SparkSession, properties: Mapping[str, str]) -> SparkSession:
+    """A copy of the session that has these SQL properties too. It keeps the views, functions and keys."""
+    copy = SparkSession(spark.sparkContext, spark._jsparkSession.cloneSession())
+    for name, value in properties.items():
+        copy.conf.set(name, value)
+    return copy
+
+
+def blob_session(spark: SparkSession) -> SparkSession:
+    """For frames of blobs. Spark 3 cannot weigh a batch, and would fill one with 10,000 of them."""
+    if not is_classic(spark) or not spark.version.startswith("3.") or spark.conf.get(_BATCH_ROWS) == "1":
+        return spark
+    return with_properties(spark, {_BATCH_ROWS: "1"})
+
+
+def without_history(frame: DataFrame, only: Sequence[int] | None = None) -> DataFrame:
+    """The same blobs behind a one-node plan, so that each pass does not plan and log the whole ingest again.
 
     Unlike a checkpoint, this keeps the RDD's lineage, so a lost executor's partitions are still recomputed.
+    `only` names the partitions that are needed, so that the others may be left out.
     """
-    spark: Any = frame.sparkSession
+    spark: Any = blob_session(frame.sparkSession)
     if not is_classic(spark):
         return frame
     rows = frame._jdf.queryExecution().toRdd()
+    if only is not None:
+        is_needed = spark._jvm.PythonUtils.toSeq(list(only)).toSet()
+        rows = spark._jvm.org.apache.spark.rdd.PartitionPruningRDD.create(rows, is_needed)
     return DataFrame(spark._jsparkSession.internalCreateDataFrame(rows, frame._jdf.schema(), False), spark)
+
+
+def load(reader: DataFrameReader, paths: Sequence[str]) -> DataFrame:
+    """As `reader.load`, which would make one call into the JVM for each path."""
+    jvm: Any = reader._spark._jvm
+    return reader._df(reader._jreader.load(jvm.java.util.regex.Pattern.compile("\0").split("\0".join(paths))))
+
+
+def input_files(frame: DataFrame) -> list[str]:
+    """As `frame.inputFiles`, in one call."""
+    jvm: Any = frame.sparkSession._jvm
+    uris = jvm.scala.Predef.genericWrapArray(frame._jdf.inputFiles()).mkString("\0")
+    return uris.split("\0") if uris else []
+
+
+def scala_version(spark: SparkSession) -> str:
+    jvm: Any = spark._jvm
+    return jvm.scala.util.Properties.versionNumberString().rpartition(".")[0]

@@ -5,7 +5,7 @@ import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,13 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from rankspark import classic
+from rankspark.blobs import sliced
 from rankspark.blocks import tasks
 from rankspark.blocks.chunks import BLOB_BYTES
 from rankspark.blocks.layout import Layout
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import PARCELS, Batches, Missing, Scratch, Sharded
+from rankspark.errors import InputError
 from rankspark.numerics.sweeps import Blocks, Kernel, LocalBlocks, Result, Sum, Total, VectorTotal
 
 DRIVER_ENTRIES = 12_000_000
@@ -31,6 +33,7 @@ _BATCH_BYTES = BLOB_BYTES // 2
 _DIRECT_REPLIES = 8
 _SMALL_BYTES = 1 << 17
 _SHARD_ROWS = 1 << 20
+_CONNECT_BYTES = 128 << 20
 
 
 def cached(frame: DataFrame, cleanup: ExitStack, level: StorageLevel = StorageLevel.DISK_ONLY) -> DataFrame:
@@ -47,19 +50,23 @@ def gather(
     Many tasks' replies are first combined on the executors, so the driver's share does not grow with them.
     """
     empty = pickle.dumps(total)
-    replies = frame.mapInArrow(lambda batches: tasks.totalled(work(batches), pickle.loads(empty)), PARCELS)
+
+    def reply(batches: Batches) -> Iterator[pa.RecordBatch]:
+        return tasks.totalled(work(batches), pickle.loads(empty))
+
+    def combine(batches: Batches) -> Iterator[pa.RecordBatch]:
+        return tasks.totalled((piece for _, piece in tasks.opened(batches)), pickle.loads(empty))
+
+    last_step = reply
     if task_count > _DIRECT_REPLIES:
-
-        def combine(batches: Batches) -> Iterator[pa.RecordBatch]:
-            return tasks.totalled((piece for _, piece in tasks.opened(batches)), pickle.loads(empty))
-
         spread = ["number"] if isinstance(total, VectorTotal) else []
-        replies = replies.repartition(_DIRECT_REPLIES, *spread).mapInArrow(combine, PARCELS)
+        frame, last_step = frame.mapInArrow(reply, PARCELS).repartition(_DIRECT_REPLIES, *spread), combine
+    replies = frame.mapInArrow(lambda batches: sliced(last_step(batches)), PARCELS)
     with classic.arrow_batches(frame.sparkSession, _BATCH_BYTES):
-        parcels = classic.collect_blobs(replies)
+        parcels = classic.collect_blobs(replies)[::-1]
     missing = []
-    for _, reply in parcels:
-        piece = pickle.loads(reply)
+    while parcels:  # each is let go once it has been added
+        piece = pickle.loads(parcels.pop()[1])
         if isinstance(piece, Missing):
             missing.append(piece.block)
         else:
@@ -95,10 +102,11 @@ def _slots(count: int) -> list[int]:
 
 
 class ExecutorBlocks:
-    """Blocks on the executors' disks, reached through a tiny cached frame of their numbers.
+    """Blocks on the executors' disks, reached through tiny cached frames of their numbers: their *homes*.
 
-    Spark runs a pass where that frame is cached, which is where the blocks were written. If an executor is
-    lost, recomputing the frame rebuilds its blocks from the shuffled fragments.
+    Spark runs a pass where a home is cached, which is where its blocks were written. If an executor is lost,
+    recomputing the home rebuilds them from the shuffled fragments. If Spark moves a home instead, as it does
+    from an executor that is being decommissioned, its blocks are missed, and get a new one.
     """
 
     def __init__(self, fragments: DataFrame, layout: Layout, slots: list[int], cleanup: ExitStack) -> None:
@@ -106,15 +114,32 @@ class ExecutorBlocks:
         self._spark = fragments.sparkSession
         self._scratch = Scratch(f"rankspark-{uuid.uuid4().hex}", layout, slots)
         self._tasks = min(layout.count, max(classic.cores(self._spark), layout.count // 32))
+        self._cleanup = cleanup.enter_context(ExitStack())
         self._fragments = classic.without_history(fragments.repartition(layout.count, "number"))
-        numbers = self._fragments.mapInArrow(self._scratch.store, "number int").coalesce(self._tasks)
-        self._numbers = classic.without_history(cached(numbers, cleanup, StorageLevel.MEMORY_AND_DISK))
+        self._homes = [(self._home(self._fragments), set(slots))]
+        self._numbers = self._homes[0][0]
         self._numbers.collect()
         cleanup.callback(self._clear)
 
     @property
     def passes(self) -> int:
         return self._passes
+
+    def _home(self, fragments: DataFrame) -> DataFrame:
+        numbers = fragments.mapInArrow(self._scratch.store, "number int").coalesce(self._tasks)
+        return classic.without_history(cached(numbers, self._cleanup, StorageLevel.MEMORY_AND_DISK))
+
+    def _rehomed(self, slots: list[int]) -> DataFrame:
+        """A new home for these blocks, which its first job builds from their part of the shuffle alone."""
+        partitions = [self._scratch.slots.index(slot) for slot in slots]
+        home = self._home(
+            classic.without_history(self._fragments, partitions).where(F.col("number").isin(slots))
+        )
+        staying = ((old, held - set(slots)) for old, held in self._homes)
+        self._homes = [*((old, held) for old, held in staying if held), (home, set(slots))]
+        numbers = (each.where(F.col("number").isin(sorted(held))) for each, held in self._homes)
+        self._numbers = classic.without_history(reduce(lambda one, other: one.union(other), numbers))
+        return home
 
     def _clear(self) -> None:
         with suppress(Exception):  # Spark removes the files with the executor in any case
@@ -136,8 +161,7 @@ class ExecutorBlocks:
             )
             if missing := gather(self._numbers, run, total, self._tasks):
                 rest = pickle.loads(empty)
-                fragments = self._fragments.where(F.col("number").isin(missing))
-                if gather(fragments, lambda batches: run(scratch.store(batches)), rest, scratch.layout.count):
+                if gather(self._rehomed(missing), run, rest, min(self._tasks, len(missing))):
                     raise OSError(
                         "A block vanished from an executor's scratch disk as soon as it was written."
                     )
@@ -154,6 +178,15 @@ def block_count(chunks: DataFrame, entries: int) -> int:
     return cores * math.ceil(entries / _BLOCK_ENTRIES / cores)
 
 
+def _require_room_in_a_plan(keys: pa.Array, *, with_vector: bool) -> None:
+    """Spark Connect has no broadcasts, so the items' ids and scores travel within each request."""
+    if (size := keys.nbytes + with_vector * 8 * len(keys)) > _CONNECT_BYTES:
+        raise InputError(
+            f"The log's {len(keys):,} items take {size >> 20} MB, and Spark Connect carries at most "
+            f"{_CONNECT_BYTES >> 20} MB in a request. Use spark-submit, or a classic session."
+        )
+
+
 def build_blocks(
     chunks: DataFrame,
     selection: Selection,
@@ -164,6 +197,8 @@ def build_blocks(
     small: bool,
     cleanup: ExitStack,
 ) -> Blocks:
+    if not classic.is_classic(chunks.sparkSession):
+        _require_room_in_a_plan(keys, with_vector=not on_driver)
     slots = _slots(layout.count)
     all_keys = classic.shipped(chunks.sparkSession, keys, cleanup)
     cut = partial(tasks.cut_fragments, selection=selection, all_keys=all_keys, layout=layout, slots=slots)

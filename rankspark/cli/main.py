@@ -1,40 +1,63 @@
 """The entry point: run one command, and turn its failure into a message and an exit status."""
 
 import io
+import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-import click
-
-from rankspark.cli.group import rankspark
 from rankspark.errors import RanksparkError
-from rankspark.session import SubmittedStderr, is_submitted
+
+_INTERRUPTED = 130
+_SHOW_CURSOR = b"\x1b[?25h"
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
+    import click
+
+    from rankspark.cli.crashes import TRACE_VARIABLE, explanation
+    from rankspark.cli.group import rankspark
     from rankspark.cli.terminal import printable, progress
 
     try:
         with progress():
             return rankspark.main(list(arguments), "rankspark", standalone_mode=False) or 0
-    except RanksparkError as failure:
-        print("error:", "\n".join(map(printable, str(failure).split("\n"))), file=sys.stderr)
-        return failure.exit_status
-    except OSError as failure:  # such as a full disk, or a folder that may not be written
-        print("error:", printable(str(failure)), file=sys.stderr)
-        return 1
     except click.ClickException as failure:
         failure.show(sys.stderr)
         return failure.exit_code
     except click.Abort:
-        return 130
+        return _INTERRUPTED
+    except Exception as failure:
+        told = failure if isinstance(failure, RanksparkError) else explanation(failure)
+        if told is None or os.environ.get(TRACE_VARIABLE):
+            raise
+        print("error:", "\n".join(map(printable, str(told).split("\n"))), file=sys.stderr)
+        return told.exit_status
+
+
+def _leave_on_interrupt() -> None:
+    """Ctrl-C ends the process at once: unwinding would call into Spark in the middle of another call.
+
+    Publishing is safe against a kill, and the JVM clears its scratch files and follows when its input closes.
+    """
+    terminal = os.dup(2)  # while Spark starts, 2 leads to its log
+
+    def leave(number: int, frame: object) -> None:
+        os.write(terminal, (_SHOW_CURSOR + b"\n" if os.isatty(terminal) else b"") + b"Interrupted.\n")
+        os._exit(_INTERRUPTED)
+
+    signal.signal(signal.SIGINT, leave)
 
 
 def main(command: str | None = None) -> NoReturn:
+    _leave_on_interrupt()  # before the imports, which take a moment
+    from rankspark.session import SubmittedStderr, is_submitted
+
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that a pass needs
+    logging.getLogger().addHandler(logging.NullHandler())  # py4j logs a trace for each call to a lost JVM
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if is_submitted():

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, partial, reduce
 from itertools import islice, product
 from operator import and_, or_
 
@@ -20,14 +20,16 @@ from rankspark.ingest.scan import Scan, line_end
 
 _DELIMITERS = ",\t;| "
 _TITLE_ROWS = 30
+_REGULAR_ROWS = 5
+_SAMPLED_ROWS = 2000
 _SPARE_CELLS = 16
 
 
-def _records(head: str, delimiter: str) -> list[list[str]]:
+def _records(head: str, delimiter: str, most: int) -> list[list[str]]:
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
     records = []
     try:
-        for record in islice(reader, 2000):
+        for record in islice(reader, most):
             cells = [cell.strip(PADDING) for cell in record]
             while cells and not cells[-1]:
                 cells.pop()
@@ -38,7 +40,7 @@ def _records(head: str, delimiter: str) -> list[list[str]]:
 
 
 def _is_regular(records: list[list[str]]) -> bool:
-    return len({len(record) for record in records[:5] if record}) == 1
+    return len({len(record) for record in records[:_REGULAR_ROWS] if record}) == 1
 
 
 def _decimal_mark(numbers: list[str]) -> str | None:
@@ -72,10 +74,13 @@ class Delimited:
 
         A header of one column fits every delimiter, and gets the `usual` one.
         """
-        tables = {candidate: _records(head, candidate) for candidate in delimiter or usual + _DELIMITERS}
+        # A log may have thousands of files, so no more of each is parsed than it takes to find the header.
+        first_row = partial(_records, head, most=1)
+        first_rows = cache(partial(_records, head, most=_TITLE_ROWS + _REGULAR_ROWS))
         failures, lone = [], None
-        for row, (candidate, records) in product(range(_TITLE_ROWS), tables.items()):
-            if row >= len(records) or not (names := records[row]):
+        for row, candidate in product(range(_TITLE_ROWS), dict.fromkeys(delimiter or usual + _DELIMITERS)):
+            records = first_row(candidate) if row == 0 and candidate != " " else first_rows(candidate)
+            if row >= len(records) or not (names := records[row]) or (lone and len(names) == 1):
                 continue
             # Spaces split any title or name, so they only count if they split the next rows alike.
             if candidate == " " and not delimiter and not _is_regular(records[row:]):
@@ -86,7 +91,9 @@ class Delimited:
                 failures.append((len(names) > 1 and candidate != " ", len(names), -row, failure))
                 continue
             numeric = [position for position, name in enumerate(names) if name in roles.numeric]
-            numbers = [record[at] for record in records[row + 1 :] for at in numeric if at < len(record)]
+            has_marks = numeric and ("." in head or (candidate != "," and "," in head) or '"' in head)
+            below = _records(head, candidate, _SAMPLED_ROWS)[row + 1 :] if has_marks else []
+            numbers = [record[at] for record in below for at in numeric if at < len(record)]
             decimal = _decimal_mark(numbers) or ("unknown" if candidate == ";" else None)
             titles = tuple(tuple(record) for record in records[:row] if record)
             found = cls(candidate, line_end(head), tuple(names), titles, decimal, roles.is_wide)

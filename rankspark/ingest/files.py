@@ -1,30 +1,40 @@
 """Find the files that the user means."""
 
 import hashlib
+import logging
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property, lru_cache
 from urllib.parse import unquote
-
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 
 from rankspark.errors import InputError
 from rankspark.ingest.columns import plain
+from rankspark.ingest.walking import Found, Walker
 from rankspark.period import Period
 from rankspark.settings.base import DAY, instant
-from rankspark.storage import Entry, HadoopStorage, LocalStorage, java_cause, local_path, with_scheme
+from rankspark.storage import Entry, HadoopStorage, local_path, with_scheme
 
+_LOGGER = logging.getLogger("rankspark")
 _COMPRESSIONS = r"(\.(gz|bz2|deflate|zst|zstd|lz4|snappy))?$"
-_FORMATS = {
+_ENDINGS = {
     "parquet": "parquet|parq|pq",
     "orc": "orc",
     "csv": "csv|tsv|tab|txt|psv",
     "json": "json|jsonl|ndjson",
     "preflib": "soc|soi|toc|toi",
 }
-_PARTITIONS = re.compile(r"(/[^/=]+=[^/]*)+(?=/[^/]+$)")
+_FORMATS = {name: re.compile(rf"(?i)\.({endings}){_COMPRESSIONS}") for name, endings in _ENDINGS.items()}
+_PARTITIONS = re.compile(r"(/[^/=]+=[^/]*)+$")
+
+
+@lru_cache(maxsize=4096)
+def _partitioning(folder: str) -> tuple[str | None, dict[str, str]]:
+    if not (found := _PARTITIONS.search(folder)):
+        return None, {}
+    pairs = (name.partition("=") for name in found[0].split("/")[1:])
+    return folder[: found.start()], {unquote(key): unquote(value) for key, _, value in pairs}
 
 
 @dataclass(frozen=True)
@@ -33,8 +43,19 @@ class LogFile:
     size: int
     modified: int
     format: str
+    siblings: int = field(default=0, compare=False)
+    """How many entries Spark would see in its folder; 0 if that is unknown."""
 
     @property
+    def is_table(self) -> bool:
+        """Then the path is that of a folder, which its format's own source must read."""
+        return self.format not in _FORMATS
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @cached_property
     def version(self) -> int:
         """Changes when the file is rewritten."""
         digest = hashlib.blake2b(repr((self.path, self.size, self.modified)).encode(), digest_size=8).digest()
@@ -47,15 +68,12 @@ class LogFile:
     @property
     def partitions(self) -> dict[str, str]:
         """The key=value folders directly above the file."""
-        found = _PARTITIONS.search(self.path)
-        folders = found[0].split("/")[1:] if found else []
-        return {unquote(key): unquote(value) for key, _, value in (name.partition("=") for name in folders)}
+        return _partitioning(self.folder)[1]
 
     @property
     def base(self) -> str | None:
         """The folder above those partitions."""
-        found = _PARTITIONS.search(self.path)
-        return self.path[: found.start()] if found else None
+        return _partitioning(self.folder)[0]
 
     def day(self, time_column: str) -> int | None:
         """The start of the file's date, if the time column is a date partition."""
@@ -68,27 +86,11 @@ class LogFile:
         return None
 
 
-def _walk(storage: HadoopStorage, entry: Entry) -> Iterator[Entry]:
-    if not entry.is_folder:
-        yield entry
-        return
-    local = local_path(entry.path)
-    for child in storage.list(entry.path) if local is None else LocalStorage().list(local):
-        if not _is_hidden(child):
-            yield from _walk(storage, child)
-
-
-def _is_hidden(entry: Entry) -> bool:
-    """Spark skips these: markers, checksums and files that are still being written."""
-    name = entry.name
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
-
-
 def _format_of(entry: Entry, chosen: str | None) -> str:
     if chosen:
         return {"tsv": "csv", "jsonl": "json"}.get(chosen, chosen)
     for name, endings in _FORMATS.items():
-        if re.search(rf"\.({endings}){_COMPRESSIONS}", entry.name, re.IGNORECASE):
+        if endings.search(entry.name):
             return name
     raise InputError(
         f"{entry.path}: its name does not tell its format. "
@@ -97,33 +99,48 @@ def _format_of(entry: Entry, chosen: str | None) -> str:
     )
 
 
+def _output_files(storage: HadoopStorage, output: str | None) -> tuple[str, ...]:
+    try:
+        root = storage.qualified(output) if output else None
+    except OSError:  # Spark cannot reach it, so it holds no input
+        return ()
+    return tuple(f"{root}/{name}" for name in ("runs/", "state/", "latest.json")) if root else ()
+
+
 def list_files(
-    storage: HadoopStorage, patterns: Sequence[str], chosen_format: str | None, output: str | None = None
+    storage: HadoopStorage,
+    patterns: Sequence[str],
+    chosen_format: str | None,
+    output: str | None = None,
+    warn: Callable[[str], None] = _LOGGER.warning,
 ) -> list[LogFile]:
-    """Every file once, however many patterns match it, apart from those under `output`."""
-    found: dict[str, LogFile] = {}
-    published = storage.qualified(output) if output else None
+    """Every file or table once, however many patterns and links lead to it; but none under `output`."""
+    walker, published = Walker(storage, warn), _output_files(storage, output)
+    by_real_path: dict[str, Found] = {}
     for pattern in patterns:
         try:
-            matches = storage.glob(pattern)
-        except (Py4JJavaError, PySparkException) as failure:
-            raise InputError(f"{pattern} cannot be listed: {java_cause(failure)}") from None
-        if not matches:
-            raise InputError(f"{pattern}: there is no such file or folder. Check the path.")
-        visible = [entry for entry in matches if entry.is_folder or not _is_hidden(entry)]
-        if not visible:
-            raise InputError(f"{pattern}: Spark skips files whose names start with _ or a dot. Rename it.")
-        for match in visible:
-            if match.is_folder and _is_hidden(match) and len(matches) > 1:
-                continue
-            for entry in _walk(storage, match):
-                path = with_scheme(entry.path)
-                ours = published and re.match(rf"{re.escape(published)}/(runs/|state/|latest\.json$)", path)
-                if entry.size and not ours:
-                    found[path] = LogFile(path, entry.size, entry.modified, _format_of(entry, chosen_format))
-    if not found:
+            for found in walker.walk(pattern):
+                path = found.entry.path
+                if (found.entry.size or found.table) and not with_scheme(path).startswith(published):
+                    rival = by_real_path.get(found.real)
+                    by_real_path[found.real] = max(rival, found, key=_directness) if rival else found
+        except OSError as failure:
+            raise InputError(f"{pattern} cannot be listed: {failure}") from None
+    if not by_real_path:
         raise InputError(f"The log is empty: {', '.join(patterns)} holds no data. Check the path.")
-    return list(found.values())
+    files = [
+        LogFile(with_scheme(entry.path), entry.size, entry.modified, kind, siblings)
+        for entry, _, table, siblings in by_real_path.values()
+        for kind in [table or _format_of(entry, chosen_format)]
+    ]
+    if len({file.format == "preflib" for file in files}) > 1:
+        raise InputError("PrefLib files cannot be read together with other formats.")
+    return files
+
+
+def _directness(found: Found) -> int:
+    """Of several ways to one file, the most direct is likeliest to pass through its key=value folders."""
+    return len(set(found.entry.path.split("/")) & set(found.real.split("/")))
 
 
 def within(files: Sequence[LogFile], time_column: str, period: Period, slack: int) -> list[LogFile]:

@@ -1,11 +1,8 @@
 """JSON Lines and JSON arrays. Keys come from each file's head: inferring them would read it all twice."""
 
-import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pyspark.sql import Column, DataFrameReader
 from pyspark.sql import functions as F
@@ -15,6 +12,7 @@ from rankspark.errors import InputError
 from rankspark.ingest.cells import UNDECODABLE
 from rankspark.ingest.columns import Roles, plain
 from rankspark.ingest.joined import arrays_in
+from rankspark.ingest.jsonheads import has_second_value, kinds_in_array, kinds_in_lines
 from rankspark.ingest.rows import FAULT, LINES, RAW, quoted
 from rankspark.ingest.scan import Scan
 
@@ -22,38 +20,6 @@ _SPARE_PLACES = 100
 _FIRST_PLACE = re.compile(r"(rank[ _]?)1", re.IGNORECASE)
 _TIER_AS_ID = r'(^|\n)\[(".*"|[\d,]+)\](\n|$)'
 _TEXT, _PARSED, _RECORD = "_rankspark_text", "_rankspark_parsed", "_rankspark_record"
-
-
-def _array_elements(head: str) -> Iterator[Any]:
-    decoder, position = json.JSONDecoder(), 0
-    with suppress(json.JSONDecodeError):  # the head ends in the middle of an element
-        while (position := head.find("{", position)) >= 0:
-            element, position = decoder.raw_decode(head, position)
-            yield element
-
-
-def _lines(head: str) -> Iterator[Any]:
-    for line in re.split("[\r\n]", head):
-        try:
-            yield json.loads(line)
-        except json.JSONDecodeError:  # Spark will reject it
-            if _has_second_value(line):
-                raise InputError(f"a line holds more than one JSON object: {line[:60]}") from None
-
-
-def _kind(value: Any) -> str:
-    if isinstance(value, list):
-        inner = set(map(_kind, value))
-        return "object" if "object" in inner else "tiers" if inner - {"text"} else "list"
-    return "object" if isinstance(value, dict) else "text"
-
-
-def _has_second_value(text: str) -> bool:
-    """Spark would read the first, and ignore the rest."""
-    with suppress(json.JSONDecodeError):
-        first, end = json.JSONDecoder().raw_decode(text := text.lstrip())
-        return isinstance(first, dict | list) and "{" in text[end:]
-    return False
 
 
 def _valid(text: Column) -> Column:
@@ -101,10 +67,7 @@ class Json:
         if re.fullmatch(r"\s*\[\s*\]\s*", head):
             return None
         is_array = bool(re.match(r"\s*\[", head))
-        seen: dict[str, set[str]] = {}
-        for record in _array_elements(head) if is_array else _lines(head):
-            for key, value in record.items() if isinstance(record, dict) else ():
-                seen.setdefault(key, set()).update([] if value is None else [_kind(value)])
+        seen = kinds_in_array(head) if is_array else kinds_in_lines(head)
         if not seen:
             raise InputError("it should hold one JSON object on each line, or one array of objects.")
         keys = {plain(key): key for key in seen}
@@ -121,7 +84,7 @@ class Json:
         return cls(
             is_array=is_array,
             is_long_array=is_array and not is_whole,
-            is_joined=is_array and _has_second_value(head),
+            is_joined=is_array and has_second_value(head),
             keys=tuple(sorted(keys.values())),
             lists=lists,
             ranking=roles.columns.get("ranking", [None])[0],

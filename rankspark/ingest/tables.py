@@ -1,31 +1,46 @@
-"""Read files of any format as one table, with columns matched by name."""
+"""Read files of any format as one table."""
 
 import codecs
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass, field, replace
+from functools import cache
 
-from py4j.protocol import Py4JJavaError
-from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from rankspark import classic
 from rankspark.errors import InputError
-from rankspark.ingest.cells import Cell, text
+from rankspark.ingest.agreement import Agreement
 from rankspark.ingest.columns import Roles, plain
 from rankspark.ingest.delimited import Delimited
+from rankspark.ingest.expressions import expressions_of
 from rankspark.ingest.files import LogFile
+from rankspark.ingest.footers import Columnar
 from rankspark.ingest.joined import find_joined
 from rankspark.ingest.jsonfiles import Json
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
+from rankspark.ingest.table_folders import load_table
+from rankspark.session import reading_session
 from rankspark.settings.ranking import FileSettings
-from rankspark.storage import HadoopStorage, for_spark, java_cause
+from rankspark.storage import HadoopStorage, for_spark, local_path, path_of
 
 _HEAD_BYTES = 1 << 16
 _JSON_HEAD_BYTES = 1 << 20
-Dialect = Delimited | Json | PrefLib | str
+_REMOTE_READERS = 16
+Dialect = Delimited | Json | PrefLib | Columnar
+
+
+@dataclass(frozen=True)
+class Part:
+    """Files that are alike, with their own columns and types."""
+
+    files: Sequence[LogFile]
+    frame: DataFrame
+    known_items: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,17 @@ class Table:
     """Items that a header declares."""
     is_counted: bool = False
     """The format itself gives a `count` for each row."""
+    cautions: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, parts: Sequence[Part], agreement: Agreement) -> "Table":
+        known = sorted({name for part in parts for name in part.known_items})
+        frame = agreement.table([part.frame for part in parts])
+        return cls(frame, known, parts[0].files[0].format == "preflib", agreement.cautions)
+
+
+def schemas_of(parts: Sequence[Part]) -> dict[LogFile, T.StructType]:
+    return {file: schema for part in parts for schema in [part.frame.schema] for file in part.files}
 
 
 @dataclass
@@ -44,28 +70,47 @@ class FileReader:
     settings: FileSettings
     roles_of: Callable[[Sequence[str]], Roles]
     """Raises InputError for names that are not a header."""
+    _header_roles: Callable[[tuple[str, ...], tuple[str, ...]], Roles] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.spark = reading_session(self.spark, self.settings.spark_conf)
+        self._header_roles = cache(self._roles_with_partitions)
 
     def read(self, files: Sequence[LogFile]) -> Table | None:
         """None if the files hold no rows at all."""
-        with ThreadPoolExecutor(8) as pool:
-            dialects = dict(zip(files, pool.map(self._dialect, files), strict=True))
-        dialects |= self._joined_past_their_heads(dialects)
-        alike: dict[tuple[Dialect, str | None, str], list[LogFile]] = {}
-        for file, dialect in dialects.items():
-            if dialect:
-                alone = file.path if isinstance(dialect, PrefLib) and dialect.header_lines else ""
-                alike.setdefault((dialect, file.base, alone), []).append(file)
-        orders = [dialect for dialect, _, _ in alike if isinstance(dialect, PrefLib)]
-        if 0 < len(orders) < len(alike):
-            raise InputError("PrefLib files cannot be read together with other formats.")
-        frames = [self._load(dialect, members) for (dialect, _, _), members in alike.items()]
-        known = sorted({name for dialect in orders for _, name in dialect.names})
-        return Table(stacked(frames), known, bool(orders)) if frames else None
+        parts = self.open(files)
+        return Table.of(parts, self.agree(files, schemas_of(parts))) if parts else None
 
-    def _joined_past_their_heads(self, dialects: Mapping[LogFile, Dialect | None]) -> dict[LogFile, Json]:
+    def agree(self, files: Sequence[LogFile], schemas: Mapping[LogFile, T.StructType]) -> Agreement:
+        listed = {file.shown: schemas[file] for file in files if file in schemas}
+        return Agreement.of(self.spark, listed, self.roles_of, expressions_of(self.settings))
+
+    def open(self, files: Sequence[LogFile]) -> list[Part]:
+        """Looks at each file's head or footer. A blank file is in no part."""
+        tables = [
+            Part([file], load_table(self.spark, self.storage, file.format, file.path))
+            for file in files
+            if file.is_table
+        ]
+        alike: dict[tuple[Dialect, object], list[LogFile]] = {}
+        for file, dialect in self._dialects([file for file in files if not file.is_table]).items():
+            if dialect:
+                is_alone = isinstance(dialect, PrefLib) and dialect.header_lines
+                place = file.path if is_alone else (file.base, *file.partitions)
+                alike.setdefault((dialect, place), []).append(file)
+        return tables + [self._part(dialect, members) for (dialect, _), members in alike.items()]
+
+    def _dialects(self, files: Sequence[LogFile]) -> dict[LogFile, Dialect | None]:
+        # Threads hide a network's delay. On a local disk they would only contend for the interpreter.
+        with ThreadPoolExecutor(_REMOTE_READERS) as pool:
+            is_local = all(local_path(file.path) for file in files)
+            found = map(self._dialect, files) if is_local else pool.map(self._dialect, files)
+            dialects = dict(zip(files, found, strict=True))
         long = {file: its for file, its in dialects.items() if isinstance(its, Json) and its.is_long_array}
         joined = find_joined(self.spark, list(long)) if long else ()
-        return {file: replace(its, is_joined=True) for file, its in long.items() if file.path in joined}
+        return dialects | {
+            file: replace(its, is_joined=True) for file, its in long.items() if file.path in joined
+        }
 
     def _head(self, file: LogFile, length: int) -> tuple[str, bool]:
         content = self.storage.head(file.path, length)
@@ -74,13 +119,16 @@ class FileReader:
         decoder = codecs.getincrementaldecoder(self.settings.encoding)(errors="replace")
         return decoder.decode(content).removeprefix("\ufeff"), len(content) < length
 
+    def _roles_with_partitions(self, names: tuple[str, ...], keys: tuple[str, ...]) -> Roles:
+        own = set(map(plain, names))
+        return self.roles_of([*names, *(key for key in keys if plain(key) not in own)])
+
     def _dialect(self, file: LogFile) -> Dialect | None:
         def roles_of(names: Sequence[str]) -> Roles:
-            own = set(map(plain, names))
-            return self.roles_of([*names, *(key for key in file.partitions if plain(key) not in own)])
+            return self._header_roles(tuple(names), tuple(file.partitions))
 
         if file.format in ("parquet", "orc"):
-            return file.format
+            return Columnar.sniff(self.storage, file)
         length = _JSON_HEAD_BYTES if file.format == "json" else _HEAD_BYTES
         head = ""
         try:
@@ -102,20 +150,18 @@ class FileReader:
         except InputError as error:
             hint = "\nSome bytes do not decode: name the file's --encoding." if "\ufffd" in head else ""
             raise InputError(f"{file.shown}: {error}{hint}") from None
-        except (Py4JJavaError, UnicodeError) as error:
-            raise InputError(f"{file.shown} cannot be read: {java_cause(error)}") from None
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"{file.shown} cannot be read: {error}") from None
 
-    def _load(self, dialect: Dialect, files: Sequence[LogFile]) -> DataFrame:
-        paths, reader = [for_spark(file.path) for file in files], self.spark.read
+    def _part(self, dialect: Dialect, files: Sequence[LogFile]) -> Part:
+        reader = self.spark.read
         if files[0].base:
             reader = reader.option("basePath", files[0].base)
-        source = F.col("_metadata.file_path").alias(SOURCE)
-        if isinstance(dialect, str):
-            return (
-                reader.format(dialect).option("mergeSchema", len(files) > 1).load(paths).select("*", source)
-            )
+        if isinstance(dialect, Columnar):
+            reader = reader.format(dialect.format).option("mergeSchema", dialect.schema is None)
+            return Part(files, _loaded(reader, files))
         scan = dialect.scan(reader, _java_charset(self.settings.encoding))
-        loaded = scan.reader.load(paths).select("*", source)
+        loaded = _loaded(scan.reader, files)
         if scan.is_data is not None:
             loaded = loaded.where(scan.is_data)
         for name, step in scan.steps.items():
@@ -129,7 +175,23 @@ class FileReader:
         own = set(map(plain, scan.columns))
         partitions = [quoted(key) for key in files[0].partitions if plain(key) not in own]
         named = (column.alias(name) for name, column in (scan.columns | scan.notes).items())
-        return loaded.select(*named, *partitions, SOURCE)
+        known = [name for _, name in dialect.names] if isinstance(dialect, PrefLib) else []
+        return Part(files, loaded.select(*named, *partitions, SOURCE), known)
+
+
+def _loaded(reader: DataFrameReader, files: Sequence[LogFile]) -> DataFrame:
+    """Exactly these files. Spark looks up each path that it is given, so whole folders go as one."""
+    counts = Counter(file.folder for file in files)
+    by_folder = [file.folder if counts[file.folder] == file.siblings > 1 else file.path for file in files]
+    frame = classic.load(reader, [for_spark(path) for path in dict.fromkeys(by_folder)])
+    if set(map(path_of, classic.input_files(frame))) != {file.path for file in files}:  # a folder has changed
+        frame = classic.load(reader, [for_spark(file.path) for file in files])
+        if (found := len(classic.input_files(frame))) < len(files):  # Spark drops what an executor cannot see
+            raise InputError(
+                f"Spark finds only {found:,} of {len(files):,} files, such as {files[0].shown}.\n"
+                "On a cluster, the input must be where every executor can read it."
+            )
+    return frame.select("*", F.col("_metadata.file_path").alias(SOURCE))
 
 
 def _java_charset(encoding: str) -> str:
@@ -139,26 +201,3 @@ def _java_charset(encoding: str) -> str:
         .replace("iso8859", "iso-8859")
         .replace("mac-", "Mac")
     )
-
-
-def stacked(frames: Sequence[DataFrame]) -> DataFrame:
-    """A union by name, in any letter case. Where files disagree on a column's type, it is read as text."""
-    if len(frames) == 1:
-        return frames[0]
-    names: dict[str, str] = {}
-    kinds: dict[str, set[T.DataType]] = {}
-    for field in (field for frame in frames for field in frame.schema):
-        names.setdefault(plain(field.name), field.name)
-        kinds.setdefault(plain(field.name), set()).add(field.dataType)
-
-    def aligned(frame: DataFrame) -> DataFrame:
-        columns = []
-        for field in frame.schema:
-            column, rivals = quoted(field.name), kinds[plain(field.name)]
-            if len(rivals) > 1 and not all(isinstance(kind, T.NumericType) for kind in rivals):
-                is_list = isinstance(field.dataType, T.ArrayType)
-                column = F.to_json(column) if is_list else text(Cell(column, field.dataType))
-            columns.append(column.alias(names[plain(field.name)]))
-        return frame.select(columns)
-
-    return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), map(aligned, frames))

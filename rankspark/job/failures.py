@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
+from rankspark.blocks.capacity import TOO_MANY_ITEMS
 from rankspark.errors import InputError, RanksparkError, SettingsError
 from rankspark.settings.base import flag
 from rankspark.settings.ranking import LogSettings
@@ -19,6 +20,9 @@ _UNREADABLE = re.compile(
     r"Encountered error while reading|Could not read footer|is not a Parquet file|Malformed ORC|"
     r"Illegal Parquet type|TextParsingException|EOFException|ZipException"
 )
+_VANISHED = re.compile(r"FILE_NOT_EXIST|SparkFileNotFoundException|PATH_NOT_FOUND")
+_NO_ROOM = re.compile(r"No space left on device|OutOfMemory|Python worker exited unexpectedly")
+"""These may strike while a file is being read, and are no fault of that file's."""
 _BAD_PATTERN = re.compile(
     r"DATETIME_PATTERN|Illegal pattern|Unknown pattern letter|PARSE_DATETIME_BY_NEW_PARSER"
 )
@@ -45,6 +49,8 @@ def explained(settings: LogSettings) -> Iterator[None]:
         message = str(failure)
         if settings.time_format and (line := _line_with(_BAD_PATTERN, message)):
             raise SettingsError(f"--time-format {settings.time_format!r} does not fit: {line}") from None
+        if refusal := re.search(f"{TOO_MANY_ITEMS}.*", message):
+            raise InputError(refusal[0]) from None
         if line := _line_with(_BAD_WORKER, message):
             raise RanksparkError(
                 f"Spark's workers cannot run rankspark: {line.rstrip('.')}. Set PYSPARK_PYTHON, before Spark "
@@ -55,7 +61,12 @@ def explained(settings: LogSettings) -> Iterator[None]:
             raise SettingsError(f"{' or '.join(expressions)} fails on some rows: {line}") from None
         if line := _line_with(_BAD_ENCODING, message):
             raise SettingsError(f"--encoding names one that Spark does not know: {line}") from None
-        if line := _line_with(_UNREADABLE, message):
+        if line := _line_with(_VANISHED, message):
+            raise InputError(
+                f"The input cannot be read: {line}\n"
+                "It was removed during the run, or is not where every executor can read it."
+            ) from None
+        if not _NO_ROOM.search(message) and (line := _line_with(_UNREADABLE, message)):
             raise InputError(
                 f"The input cannot be read: {line}\n"
                 "Check that the files are whole, alike, and in this --format."

@@ -4,29 +4,40 @@ The state is a list of segments. Each holds the chunks that one run read, before
 each row remembers its file's version, so the rows of a rewritten or deleted file are simply masked. An
 event of a long log can draw on several files, so there a whole segment is read again if any of its files or
 events is touched.
+
+A segment also remembers its files' schemas. So a run knows the types that a fresh one would give the whole
+log, reads new files under those, and starts again if the stored rows were read under others.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import ior
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
+from rankspark import classic
 from rankspark.blocks.chunks import from_bytes
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import spooled
 from rankspark.fields import optional_fields
+from rankspark.ingest.expressions import expressions_of
 from rankspark.ingest.files import LogFile
 from rankspark.ingest.observations import Observations
 from rankspark.ingest.optional import CLOCK_SLACK
+from rankspark.ingest.tables import Table, schemas_of
 from rankspark.job.failures import SPARK_FAILURES
 from rankspark.job.reading import Chunks, Counted, Log, census_of, survey, union
+from rankspark.job.sharing import require_shared
 from rankspark.job.sources import FileSource, Packing, empty_files
 from rankspark.job.state import (
     STATE_VERSION,
+    Segment,
     State,
     UnusableState,
     read_segment,
@@ -83,6 +94,7 @@ class IncrementalSource(FileSource):
     is_incremental = True
     _state: State | None = field(default=None, init=False)
     _unsaved: Counted | None = field(default=None, init=False)
+    _unsaved_schemas: dict[int, StructType] = field(default_factory=dict, init=False)
     _is_damaged: bool = field(default=False, init=False)
 
     def _read(self, files: Sequence[LogFile], packing: Packing, store: Store | None) -> Log:
@@ -90,6 +102,7 @@ class IncrementalSource(FileSource):
         if cause := _why_rows_can_change(self.settings):
             packing.journal.note(f"Read every file: under {cause}, old rows can change their meaning.")
             return super()._read(files, packing, store)
+        require_shared(self.spark, store)
         try:
             return self._extend(self._stored(store, packing), files, packing, store)
         except UnusableState as cause:
@@ -129,7 +142,7 @@ class IncrementalSource(FileSource):
             while True:
                 known = {version for segment in kept for version in segment.versions}
                 unread = [file for file in files if file.version not in known]
-                state, new = self._pack(state, unread, packing)
+                state, new = self._pack(state, kept, files, unread, packing)
                 stored = {segment.run: read_segment(self.spark, store, segment) for segment in kept}
                 if not (new and stored and state.is_long and (touched := _sharing_events(stored, new))):
                     break
@@ -143,7 +156,9 @@ class IncrementalSource(FileSource):
             if not kept:
                 raise
             raise UnusableState("it is damaged") from None  # or a new file is, which the rebuild will report
-        self._state = replace(state, segments=kept, expires=log.census.soonest_future)
+        # A file that is left out tonight may count again tomorrow, so its rows' expiry is not forgotten.
+        expires = min(log.census.soonest_future, state.expires if kept else log.census.soonest_future)
+        self._state = replace(state, segments=kept, expires=expires)
         if kept:
             packing.journal.note(
                 f"Read {len(unread):,} of {len(files):,} files; the rest came from the stored state."
@@ -151,21 +166,47 @@ class IncrementalSource(FileSource):
         return log
 
     def _pack(
-        self, state: State | None, files: Sequence[LogFile], packing: Packing
+        self,
+        state: State | None,
+        kept: Sequence[Segment],
+        files: Sequence[LogFile],
+        unread: Sequence[LogFile],
+        packing: Packing,
     ) -> tuple[State, DataFrame | None]:
-        observations = self.observations(files, packing.journal.now) if files else None
-        if observations is None:
-            if state is None:
+        """The chunks of the unread files, and the state that describes both them and the kept segments."""
+        stored, parts = state if kept else None, self._reader.open(unread)
+        self._unsaved_schemas = {file.version: schema for file, schema in schemas_of(parts).items()}
+        by_version = reduce(ior, (segment.schemas() for segment in kept), dict(self._unsaved_schemas))
+        schemas = {file: by_version[file.version] for file in files if file.version in by_version}
+        agreement = self._reader.agree(files, schemas) if schemas else None
+        deciding = agreement.deciding if agreement else None
+        if stored and any(segment.listing_checksum is None for segment in kept):
+            self._require_plain(stored, files)
+            deciding = None
+        elif stored and stored.deciding != deciding:
+            raise UnusableState("the log's columns or their types have changed")
+        packing.caution(agreement.cautions if agreement else ())
+        if not (agreement and parts):
+            if stored is None:
                 raise empty_files(self.settings)
-            return state, None
-        found = State(
-            STATE_VERSION, self._signature(packing), _types(observations), observations.spans_rows, 0, []
-        )
-        if state and (state.types, state.is_long) != (found.types, found.is_long):
+            return stored, None
+
+        observations = self._observed(Table.of(parts, agreement), packing.journal.now)
+        shape = _types(observations), observations.spans_rows
+        if stored and (stored.types, stored.is_long) != shape:
             raise UnusableState("the new files have other types of column")
-        return found, packing.of(
-            observations, self.settings, {file.path: file.version for file in files}
-        ).frame
+        expires = stored.expires if stored else 0
+        chunks = packing.of(observations, self.settings, {file.path: file.version for file in unread})
+        return State(STATE_VERSION, self._signature(packing), *shape, expires, [], deciding), chunks.frame
+
+    def _require_plain(self, state: State, files: Sequence[LogFile]) -> None:
+        """The first release kept no schemas, and did not check what executors wrote.
+
+        Its state serves where neither can matter: one machine, and files of text that each stand alone.
+        """
+        is_typed = any(file.format in ("parquet", "orc") for file in files)
+        if is_typed or state.is_long or expressions_of(self.settings) or not classic.is_local(self.spark):
+            raise UnusableState("an earlier release wrote it")
 
     def distrust_state(self) -> bool:
         self._is_damaged = bool(self._state and self._state.segments)
@@ -173,7 +214,7 @@ class IncrementalSource(FileSource):
 
     def save_state(self, store: Store, run: str) -> None:
         if self._state:
-            added = [write_segment(store, run, self._unsaved)] if self._unsaved else []
+            added = [write_segment(store, run, self._unsaved, self._unsaved_schemas)] if self._unsaved else []
             write_state(store, run, replace(self._state, segments=self._state.segments + added))
 
 

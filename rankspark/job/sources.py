@@ -1,11 +1,9 @@
-"""Where a log comes from: a DataFrame, catalog tables or files."""
+"""Where a log comes from: a DataFrame, tables or files."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from rankspark.errors import InputError
@@ -13,47 +11,19 @@ from rankspark.ingest.columns import find_roles
 from rankspark.ingest.files import LogFile, list_files, within
 from rankspark.ingest.observations import Observations, observations_of
 from rankspark.ingest.optional import CLOCK_SLACK
-from rankspark.ingest.tables import FileReader, stacked
-from rankspark.job.journal import Journal
-from rankspark.job.reading import Chunks, Log, packed, survey
+from rankspark.ingest.rows import READER_COLUMNS
+from rankspark.ingest.table_folders import partition_keys
+from rankspark.ingest.tables import FileReader, Table, schemas_of
+from rankspark.job.packing import LONGEST_EVENT, Packing, Source
+from rankspark.job.reading import Log, survey
+from rankspark.job.table_source import TableSource, catalog_source
 from rankspark.period import Period
 from rankspark.publish.store import Store
-from rankspark.settings.base import DAY
+from rankspark.session import reading_session
 from rankspark.settings.ranking import EvaluateCommand, LogSettings, RankCommand
 from rankspark.storage import HadoopStorage
 
-_LONGEST_EVENT = 7 * DAY
-
-
-@dataclass(frozen=True)
-class Packing:
-    """What the later stages need in the chunks."""
-
-    journal: Journal
-    cleanup: ExitStack
-    pairs: bool
-    circles: bool = False
-
-    def of(
-        self, observations: Observations, settings: LogSettings, versions: Mapping[str, int] | None = None
-    ) -> Chunks:
-        return packed(
-            observations, settings, self.cleanup, pairs=self.pairs, circles=self.circles, versions=versions
-        )
-
-
-class Source:
-    is_incremental = False
-
-    def read(self, packing: Packing, store: Store | None) -> Log:
-        raise NotImplementedError
-
-    def distrust_state(self) -> bool:
-        """Whether the log came in part from stored state, which the next `read` will then do without."""
-        return False
-
-    def save_state(self, store: Store, run: str) -> None:
-        """Keep what a later run can use instead of reading the log again."""
+__all__ = ["FileSource", "FrameSource", "Packing", "Source", "catalog_source", "empty_files"]
 
 
 @dataclass
@@ -68,26 +38,31 @@ class FrameSource(Source):
         return survey(packing.of(observations, self.settings), self.settings)
 
 
-def catalog_source(spark: SparkSession, settings: RankCommand | EvaluateCommand) -> Source:
-    try:
-        return FrameSource(stacked([spark.table(name) for name in settings.input]), settings)
-    except AnalysisException as failure:
-        raise InputError(f"The table cannot be read: {str(failure).splitlines()[0]}") from None
-
-
 @dataclass
 class FileSource(Source):
     spark: SparkSession
     settings: RankCommand | EvaluateCommand
 
+    def __post_init__(self) -> None:
+        self.spark = reading_session(self.spark, self.settings.spark_conf)
+
+    @cached_property
+    def _reader(self) -> FileReader:
+        roles_of = partial(find_roles, settings=self.settings)
+        return FileReader(self.spark, HadoopStorage(self.spark), self.settings, roles_of)
+
     def read(self, packing: Packing, store: Store | None) -> Log:
-        settings = self.settings
+        settings, output = self.settings, getattr(self.settings, "output", None)
         files = list_files(
-            HadoopStorage(self.spark), settings.input, settings.format, getattr(settings, "output", None)
+            self._reader.storage,
+            settings.input,
+            settings.format,
+            output,
+            lambda told: packing.caution([told]),
         )
-        if (
-            not settings.time or settings.unlisted == "last"
-        ):  # there, any row can add an item to all the others
+        if any(file.is_table for file in files):
+            return self._tables(files, packing).read(packing, store)
+        if not settings.time or settings.unlisted == "last":  # there, any row can add an item to the others
             return self._read(files, packing, store)
         # A window ends at the newest observation, which should be in the newest partition.
         days = [day for file in files if (day := file.day(settings.time)) is not None]
@@ -105,33 +80,46 @@ class FileSource(Source):
             )
         return log
 
+    def _tables(self, files: Sequence[LogFile], packing: Packing) -> TableSource:
+        if self.is_incremental:
+            packing.journal.note("Kept no state: a table is read by its own source, within the period.")
+        parts = self._reader.open(files)
+        keys = [
+            key for file in files if file.is_table for key in partition_keys(self._reader.storage, file.path)
+        ]
+        agreement = self._reader.agree(files, schemas_of(parts))
+        return TableSource([part.frame for part in parts], agreement, keys, self.settings)
+
     def _within(self, files: Sequence[LogFile], period: Period) -> list[LogFile]:
-        """A long log keeps a margin, because an event's rows may lie in several days' partitions."""
         column = str(self.settings.time)
         needed = within(files, column, period, 0)
-        if len(needed) < len(files):
-            sample = self.observations(needed[-1:] or files[-1:], 0)
-            if sample is None or sample.spans_rows:
-                needed = within(files, column, period, _LONGEST_EVENT)
+        if len(needed) < len(files) and self._may_be_long((needed or files)[-1]):
+            needed = within(files, column, period, LONGEST_EVENT)
         return needed or [files[-1]]
 
+    def _may_be_long(self, sample: LogFile) -> bool:
+        names = [name for part in self._reader.open([sample]) for name in part.frame.columns]
+        try:
+            return find_roles([name for name in names if name not in READER_COLUMNS], self.settings).is_long
+        except InputError:  # the other files may have the columns that this one lacks
+            return True
+
     def _read(self, files: Sequence[LogFile], packing: Packing, store: Store | None) -> Log:
-        if (observations := self.observations(files, packing.journal.now, Period.of(self.settings))) is None:
+        if (table := self._reader.read(files)) is None:
             raise empty_files(self.settings)
+        packing.caution(table.cautions)
+        observations = self._observed(table, packing.journal.now, Period.of(self.settings))
         return survey(packing.of(observations, self.settings), self.settings)
 
     def observations(
         self, files: Sequence[LogFile], now: int, period: Period | None = None
     ) -> Observations | None:
         """None if the files hold no rows."""
-        settings = self.settings
-        reader = FileReader(
-            self.spark, HadoopStorage(self.spark), settings, partial(find_roles, settings=settings)
-        )
-        if (table := reader.read(files)) is None:
-            return None
-        if table.is_counted:
-            settings = settings.model_copy(update={"count": "count"})
+        table = self._reader.read(files)
+        return self._observed(table, now, period) if table else None
+
+    def _observed(self, table: Table, now: int, period: Period | None = None) -> Observations:
+        settings = self.settings.model_copy(update={"count": "count"}) if table.is_counted else self.settings
         return observations_of(table.frame, settings, now, table.known_items, period)
 
 

@@ -3,27 +3,33 @@
 import json
 import zlib
 from collections import Counter
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import pyarrow as pa
 from pydantic import TypeAdapter
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
 
+from rankspark import classic
 from rankspark.blocks.census import Census, Totals
 from rankspark.blocks.chunks import SCHEMA, from_bytes, to_bytes
 from rankspark.job.reading import Counted
+from rankspark.job.sharing import unshared
 from rankspark.publish.store import Store
-from rankspark.storage import for_spark, with_scheme
+from rankspark.storage import Entry, for_spark, with_scheme
 
 STATE_VERSION = 1
 _CENSUS = "_census.arrow"  # the underscore hides it from Spark's reader
-# A reader holds a file's blobs in memory at once, and they are too dense to compress.
 _PARQUET = {
+    # A reader holds a file's blobs in memory at once, and they are too dense to compress.
     "maxRecordsPerFile": "1",
     "compression": "none",
     "parquet.enable.dictionary": "false",
     "parquet.column.statistics.enabled": "false",
+    # One rename instead of two: on an object store, each is a copy. No run reads it before it is whole.
+    "mapreduce.fileoutputcommitter.algorithm.version": "2",
 }
 
 
@@ -32,11 +38,29 @@ class UnusableState(Exception):
 
 
 @dataclass(frozen=True)
+class Kind:
+    """The log's files that had one schema."""
+
+    schema: dict[str, Any]
+    versions: list[int]
+
+
+@dataclass(frozen=True)
 class Segment:
+    """The fields with defaults are missing from the first release's state."""
+
     run: str
     versions: list[int]
     files: int
     census_checksum: int
+    listing_checksum: int | None = None
+    """Of its files' names and sizes, once they were seen to hold every chunk."""
+    kinds: list[Kind] = field(default_factory=list)
+
+    def schemas(self) -> dict[int, T.StructType]:
+        """By the version of each file that was not blank."""
+        parsed = ((T.StructType.fromJson(kind.schema), kind.versions) for kind in self.kinds)
+        return {version: schema for schema, versions in parsed for version in versions}
 
 
 @dataclass(frozen=True)
@@ -50,6 +74,8 @@ class State:
     expires: int
     """When a row that was rejected as lying in the future stops doing so."""
     segments: list[Segment]
+    deciding: list[str] | None = None
+    """That of the `Agreement` under which every segment was read; None if the first release read some."""
 
 
 def read_state(store: Store) -> State:
@@ -59,6 +85,8 @@ def read_state(store: Store) -> State:
         content = json.loads(store.read(latest.run, "state.json"))
         if content["format_version"] != STATE_VERSION:
             raise UnusableState(f"it has format version {content['format_version']}")
+        if "checksum" in content and content.pop("checksum") != _checksum(content):
+            raise ValueError
         return TypeAdapter(State).validate_python(content)
     except FileNotFoundError:
         raise UnusableState("the latest run in --output left none") from None
@@ -67,30 +95,62 @@ def read_state(store: Store) -> State:
 
 
 def write_state(store: Store, run: str, state: State) -> None:
-    store.write(run, "state.json", json.dumps(asdict(state)).encode())
+    content = asdict(state)
+    store.write(run, "state.json", json.dumps(content | {"checksum": _checksum(content)}).encode())
 
 
-def _file_count(store: Store, run: str) -> int:
-    return sum(
-        entry.name.startswith(("part-", _CENSUS)) for entry in store.storage.list(store.segment_path(run))
-    )
+def _checksum(content: object) -> int:
+    return zlib.crc32(json.dumps(content).encode())
 
 
-def write_segment(store: Store, run: str, counted: Counted) -> Segment:
+def _files(store: Store, run: str) -> list[Entry]:
+    listed = store.storage.list(store.segment_path(run))
+    return [entry for entry in listed if entry.name == _CENSUS or not entry.name.startswith(("_", "."))]
+
+
+def _listing_checksum(files: list[Entry]) -> int:
+    return _checksum([(entry.name, entry.size) for entry in files])
+
+
+def _chunks_in(spark: SparkSession, folder: str) -> DataFrame:
+    return classic.blob_session(spark).read.schema(SCHEMA).parquet(for_spark(folder))
+
+
+def write_segment(store: Store, run: str, counted: Counted, schemas: Mapping[int, T.StructType]) -> Segment:
     folder, census = store.segment_path(run), counted.census()
     counted.frame.write.options(**_PARQUET).parquet(with_scheme(folder))
-    summary = {field.name: getattr(census, field.name) for field in fields(census) if field.name != "tables"}
+    # An executor that does not share the folder writes to a disk of its own, and reports success.
+    if _chunks_in(counted.frame.sparkSession, folder).count() != counted.frame.count():
+        store.storage.delete(folder)
+        raise unshared(store.root)
+    summary = {each.name: getattr(census, each.name) for each in fields(Census) if each.name != "tables"}
     summary["totals"] = asdict(census.totals)
     items = census.items if census.tables else pa.table({})
     content = to_bytes(items.replace_schema_metadata({"summary": json.dumps(summary)})).to_pybytes()
     store.storage.write(f"{folder}/{_CENSUS}", content)
-    return Segment(run, list(counted.versions), _file_count(store, run), zlib.crc32(content))
+
+    kinds: dict[int, Kind] = {}
+    for version, schema in schemas.items():
+        if id(schema) not in kinds:
+            kinds[id(schema)] = Kind(schema.jsonValue(), [])
+        kinds[id(schema)].versions.append(version)
+    files = _files(store, run)
+    return Segment(
+        run,
+        list(counted.versions),
+        len(files),
+        zlib.crc32(content),
+        _listing_checksum(files),
+        [*kinds.values()],
+    )
 
 
 def read_segment(spark: SparkSession, store: Store, segment: Segment) -> Counted:
-    folder = store.segment_path(segment.run)
-    if _file_count(store, segment.run) != segment.files:
+    folder, files = store.segment_path(segment.run), _files(store, segment.run)
+    if len(files) < segment.files:
         raise UnusableState("some of its files are missing")
+    if len(files) > segment.files or segment.listing_checksum not in (None, _listing_checksum(files)):
+        raise UnusableState("it is damaged")
 
     def census() -> Census:
         content = store.storage.read(f"{folder}/{_CENSUS}")
@@ -102,4 +162,4 @@ def read_segment(spark: SparkSession, store: Store, segment: Segment) -> Counted
         summary |= {"totals": Totals(**summary["totals"]), "reasons": Counter(summary["reasons"])}
         return Census(**summary, tables=[items.replace_schema_metadata()] if len(items) else [])
 
-    return Counted(spark.read.schema(SCHEMA).parquet(for_spark(folder)), segment.versions, census)
+    return Counted(_chunks_in(spark, folder), segment.versions, census)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 import pyarrow as pa
@@ -12,18 +12,24 @@ from rankspark.publish.store import Store
 from rankspark.run import Run
 from rankspark.session import is_submitted, spark_session
 from rankspark.settings.base import SparkSettings
-from rankspark.storage import LocalStorage, local_path, storage_at
+from rankspark.storage import storage_at, storage_without_spark
 
 _SUGGESTED_RUNS = 5
 
 
 @contextmanager
 def _store_at(location: str, settings: SparkSettings) -> Iterator[Store]:
-    if (local := local_path(location)) is not None and not is_submitted():
-        yield Store(LocalStorage(), local)
-        return
-    with spark_session(settings) as spark:
-        yield Store(*storage_at(location, spark))
+    # Under spark-submit, a bare path may mean HDFS; and Spark properties may hold the keys to S3.
+    is_for_spark = is_submitted() or (location.startswith("s3://") and settings.spark_conf)
+    with ExitStack() as session:
+        try:
+            own = None if is_for_spark else storage_without_spark(location)
+            store = Store(*(own or storage_at(location, session.enter_context(spark_session(settings)))))
+        except OSError as failure:
+            hint = " With s3:// in its place, rankspark needs none." if location.startswith("s3a:") else ""
+            cause = str(failure).replace("\n", f"{hint}\n", 1)
+            raise InputError(f"{location} cannot be read: {cause}") from None
+        yield store
 
 
 def _latest(store: Store, location: str) -> Run:

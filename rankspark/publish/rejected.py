@@ -1,16 +1,27 @@
-"""The rejected rows, taken back out of the chunks. Runs on the executors."""
+"""The rejected rows, taken back out of the chunks by the executors."""
 
+import math
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from rankspark import fields
 from rankspark.blocks.chunks import encode, unpack
 from rankspark.blocks.selection import Selection
+from rankspark.blocks.tasks import spooled
 from rankspark.reasons import REJECTED
 from rankspark.storage import path_of
 
+if TYPE_CHECKING:  # executors need no pydantic
+    from rankspark.publish.store import Store
+
+_LINES_PER_PART = 50_000
 SCHEMA = "reason string, value string, source string, record string, rows long"
 
 
@@ -30,3 +41,17 @@ def rejected_rows(batches: Iterable[pa.RecordBatch], selection: Selection) -> It
         paths = [uri and path_of(uri).removeprefix("file:") for uri in uris.to_pylist()]
         columns["source"] = pa.array(paths, pa.string()).take(files)
         yield from pa.table(columns | {"rows": rejected[fields.ROWS]}).to_batches()
+
+
+def write_rejected(store: "Store", run: str, chunks: DataFrame, selection: Selection, count: int) -> None:
+    """Write the `count` rejected rows through the driver, a part at a time.
+
+    Executors may not reach the folder, and on an object store Spark's writer copies each file to commit it.
+    """
+    rows = chunks.mapInArrow(spooled(partial(rejected_rows, selection=selection)), SCHEMA)
+    lines = rows.select(F.to_json(F.struct("*"), {"ignoreNullFields": "false"}))
+    parts = math.ceil(count / _LINES_PER_PART)
+    arriving = lines.repartition(parts).toLocalIterator() if parts else iter(())
+    for number in range(max(parts, 1)):
+        part = "".join(f"{line}\n" for (line,) in islice(arriving, _LINES_PER_PART))
+        store.write(run, f"rejected/part-{number:05}.json", part.encode())

@@ -3,19 +3,30 @@
 import io
 import logging
 import os
-import shutil
-import sys
+import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from rankspark.errors import RanksparkError, SettingsError
+from rankspark.session.machine import machine_memory, make_first_victim, prepare_environment
 from rankspark.settings.base import SparkSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+__all__ = [
+    "READING",
+    "SubmittedStderr",
+    "is_submitted",
+    "library_session",
+    "machine_memory",
+    "own_properties",
+    "prepare_environment",
+    "reading_session",
+    "spark_session",
+]
 
 READING = {
     "spark.sql.session.timeZone": "UTC",
@@ -26,8 +37,11 @@ READING = {
     "spark.sql.legacy.codingErrorAction": "true",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
     "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.timestampType": "TIMESTAMP_LTZ",
 }
-"""How files are read. These hold under spark-submit too, since the result depends on them."""
+"""How files are read. The result depends on these, so they hold in anyone's session."""
 
 _JVM_SHARE = 0.4
 # Spark generates one method for all of the checks on a row. Past 8,000 bytes the JVM would interpret it,
@@ -37,6 +51,8 @@ _JVM_OPTIONS = (
     "-XX:+UseParallelGC -XX:+UseTransparentHugePages"
 )
 _SMALL_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
+# Given over 32 paths, Spark looks them up in a job, by default with a task for each.
+_FEW_LISTING_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": "8"}
 
 
 def is_submitted() -> bool:
@@ -57,19 +73,11 @@ class SubmittedStderr(io.TextIOBase):
         return len(text)
 
 
-def _memory() -> int:
-    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):  # not in a container, or it has no limit
-            sizes.append(int(Path(limit).read_text()))
-    return min(sizes)
-
-
 def own_properties(master: str) -> dict[str, str]:
     """For a Spark that this process starts."""
     properties = {
         "spark.master": master,
-        "spark.driver.memory": f"{max(1024, int(_memory() * _JVM_SHARE) >> 20)}m",
+        "spark.driver.memory": f"{max(1024, int(machine_memory() * _JVM_SHARE) >> 20)}m",
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraJavaOptions": _JVM_OPTIONS,
         "spark.ui.showConsoleProgress": "false",
@@ -83,25 +91,8 @@ def own_properties(master: str) -> dict[str, str]:
         properties |= {f"spark.{data}.compress": "false" for data in ("shuffle", "broadcast", "rdd")}
         properties |= dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.broadcast.checksum"), "false")
         properties["spark.task.maxDirectResultSize"] = "64m"
+        properties |= _FEW_LISTING_TASKS
     return properties
-
-
-def prepare_environment(master: str) -> None:
-    import pyspark
-
-    java = Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"
-    if not shutil.which(java):
-        raise RanksparkError(
-            "Java 17 or later is needed: apt install openjdk-17-jre-headless, or brew install openjdk@17."
-        )
-    os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
-    if master.startswith("local"):
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        # Workers then reuse their large arrays' memory, instead of faulting it in anew for each.
-        os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
-        os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(1 << 30))
-    if master.startswith("local") or "PYSPARK_PYTHON" not in os.environ:
-        os.environ["PYSPARK_PYTHON"] = sys.executable
 
 
 @contextmanager
@@ -121,13 +112,17 @@ def _start(properties: dict[str, Any], catalog: bool) -> "SparkSession":
     from pyspark.sql import SparkSession
 
     builder = SparkSession.builder.config(map=properties)
-    return (builder.enableHiveSupport() if catalog else builder).getOrCreate()
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    spark = (builder.enableHiveSupport() if catalog else builder).getOrCreate()
+    if on_interrupt not in (signal.default_int_handler, signal.getsignal(signal.SIGINT)):
+        signal.signal(signal.SIGINT, on_interrupt)  # Spark has replaced the program's own
+    return spark
 
 
 def _start_own(properties: dict[str, Any], catalog: bool, log: IO[bytes]) -> "SparkSession":
     try:
         with _children_write_to(log):
-            return _start(properties, catalog)
+            spark = _start(properties, catalog)
     except Exception as failure:
         log.seek(0)
         said = f"{failure}\n{log.read().decode(errors='replace')}"
@@ -138,6 +133,9 @@ def _start_own(properties: dict[str, Any], catalog: bool, log: IO[bytes]) -> "Sp
         causes = [line.strip(": ") for line in said.splitlines() if "Exception" in line or "Error" in line]
         cause = causes[0] if causes else said.strip().splitlines()[-1]
         raise SettingsError(f"Spark did not start: {cause}\nCheck --master and --spark-conf.") from None
+    gateway: Any = spark.sparkContext._gateway
+    make_first_victim(gateway.proc.pid)
+    return spark
 
 
 def _running() -> "SparkSession | None":
@@ -186,4 +184,21 @@ def spark_session(settings: SparkSettings) -> Iterator["SparkSession"]:
     try:
         yield spark
     finally:
-        spark.stop()
+        with suppress(Exception):  # if the JVM has gone, the failure that came first says more
+            spark.stop()
+
+
+def reading_session(spark: "SparkSession", chosen: Mapping[str, str | bool]) -> "SparkSession":
+    """The session if it has `READING`, or else a copy that has: its owner's settings stay as they are.
+
+    The user's `chosen` properties come before those.
+    """
+    from rankspark import classic
+
+    wanted = {name: str(chosen.get(name, value)) for name, value in READING.items()}
+    if not classic.is_classic(spark) or all(
+        str(spark.conf.get(name, None)).lower() == value.lower() for name, value in wanted.items()
+    ):
+        return spark
+    quicker = _SMALL_METHODS | (_FEW_LISTING_TASKS if classic.is_local(spark) else {})
+    return classic.with_properties(spark, quicker | wanted)

@@ -1,0 +1,131 @@
+"""Walk the folders and globs that the user names, down to files and table folders."""
+
+import glob
+import os
+import posixpath
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from rankspark.errors import InputError
+from rankspark.ingest import table_folders
+from rankspark.storage import Entry, HadoopStorage, local_path, with_scheme
+from rankspark.storage.local import local_entry
+
+
+class Found(NamedTuple):
+    entry: Entry
+    real: str
+    """Its path once every link has been followed."""
+    table: str | None = None
+    """The format, if this is a table's folder."""
+    siblings: int = 0
+    """How many entries Spark would see in its folder; 0 if the folder was not listed."""
+
+
+def _is_hidden(name: str) -> bool:
+    """Spark skips these: markers, checksums and files that are still being written."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
+
+
+def _real(path: str) -> str:
+    local = local_path(path)
+    return path if local is None else os.path.realpath(local)
+
+
+@dataclass
+class Walker:
+    storage: HadoopStorage
+    warn: Callable[[str], None]
+    _table_at: Callable[[str], str | None] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._table_at = cache(lambda folder: table_folders.format_at(self.storage, folder))
+
+    def walk(self, pattern: str) -> Iterator[Found]:
+        if not (matches := self._matches(pattern)):
+            raise InputError(f"{pattern}: there is no such file or folder. Check the path.")
+        visible = [entry for entry in matches if entry.is_folder or not _is_hidden(entry.name)]
+        if not visible:
+            raise InputError(f"{pattern}: Spark skips files whose names start with _ or a dot. Rename it.")
+        for match in visible:
+            if len(matches) == 1 or not _is_hidden(match.name):
+                yield from self._below(Found(match, self._outside_tables(match)), ())
+
+    def _matches(self, pattern: str) -> list[Entry]:
+        local, home = local_path(pattern), local_path(self.storage.working_folder)
+        if local is not None and home is not None:
+            path = posixpath.normpath(posixpath.join(home, local))
+            if Path(path).exists():
+                return [local_entry(path)]
+            for match in glob.iglob(path):  # noqa: PTH207, as the pattern is absolute
+                if not Path(match).exists():
+                    self._tell_of_dangling(match)
+        return self.storage.glob(pattern)
+
+    def _tell_of_dangling(self, path: str) -> None:
+        if Path(path).is_symlink():  # otherwise it was removed a moment ago
+            self.warn(
+                f"{path} is a link to {Path(path).readlink()}, which does not exist, so nothing was read "
+                "from it. Mend or remove the link."
+            )
+
+    def _outside_tables(self, entry: Entry) -> str:
+        """Its real path, unless that lies within a table."""
+        folder = real = _real(entry.path)
+        while (folder := folder.rpartition("/")[0]) and not folder.endswith((":", "/")):
+            if (table := self._table_at(folder)) and table_folders.owns(table, folder, real):
+                raise table_folders.inside(table, folder, local_path(entry.path) or entry.path)
+        return real
+
+    def _below(self, found: Found, above: tuple[str, ...]) -> Iterator[Found]:
+        """`above` holds the real folders that led here, so that a link back to one of them ends the walk."""
+        if not found.entry.is_folder:
+            yield found
+            return
+        if found.real in above:
+            return
+        children, markers = self._children(found)
+        table = self._table_at(found.real) if markers else None
+        if table and table != table_folders.SINK:
+            yield found._replace(table=table)
+            return
+        files = (
+            file
+            for child in children
+            for file in self._below(child._replace(siblings=len(children)), (*above, found.real))
+        )
+        yield from self._committed_among(files, found) if table else files
+
+    def _children(self, folder: Found) -> tuple[list[Found], set[str]]:
+        """The visible children, and the names of any that may mark a table."""
+        if (local := local_path(folder.entry.path)) is None:
+            entries = self.storage.list(folder.entry.path)
+            children = [Found(entry, entry.path) for entry in entries if not _is_hidden(entry.name)]
+            return children, table_folders.MARKERS.keys() & (entry.name for entry in entries)
+        children, listed = [], list(os.scandir(local))
+        for child in (child for child in listed if not _is_hidden(child.name)):
+            try:
+                entry = local_entry(child.path)
+            except FileNotFoundError:
+                self._tell_of_dangling(child.path)
+                continue
+            real = self._outside_tables(entry) if child.is_symlink() else f"{folder.real}/{child.name}"
+            children.append(Found(entry, real))
+        return sorted(children), table_folders.MARKERS.keys() & (child.name for child in listed)
+
+    def _committed_among(self, files: Iterator[Found], sink: Found) -> list[Found]:
+        """A streaming query leaves behind the files of its failed tasks."""
+        listed = set(
+            map(_real, table_folders.committed_files(self.storage.spark, with_scheme(sink.entry.path)))
+        )
+        kept = [file for file in files if file.real in listed]
+        if lost := listed - {file.real for file in kept}:
+            raise InputError(
+                f"{sink.real} is a streaming sink whose log lists {len(lost):,} files that are not in it, "
+                f"such as {min(lost)}.\nRestore them or, if the folder was moved, copy it without "
+                "_spark_metadata."
+            )
+        return kept

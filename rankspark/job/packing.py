@@ -1,0 +1,52 @@
+"""What every source of a log offers, and what it is asked for."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from rankspark.ingest.observations import Observations
+from rankspark.job.journal import Journal
+from rankspark.job.reading import Chunks, Log, packed
+from rankspark.publish.store import Store
+from rankspark.settings.base import DAY
+from rankspark.settings.ranking import LogSettings
+
+LONGEST_EVENT = 7 * DAY
+"""A long log is read this far beyond its period, because an event's rows may lie in several partitions."""
+
+
+@dataclass(frozen=True)
+class Packing:
+    """What the later stages need in the chunks."""
+
+    journal: Journal
+    cleanup: ExitStack
+    pairs: bool
+    circles: bool = False
+
+    def of(
+        self, observations: Observations, settings: LogSettings, versions: Mapping[str, int] | None = None
+    ) -> Chunks:
+        return packed(
+            observations, settings, self.cleanup, pairs=self.pairs, circles=self.circles, versions=versions
+        )
+
+    def caution(self, messages: Iterable[str]) -> None:
+        """Warn of each once, though a log may be opened twice."""
+        for message in messages:
+            if message not in self.journal.warnings:
+                self.journal.warn(message)
+
+
+class Source:
+    is_incremental = False
+
+    def read(self, packing: Packing, store: Store | None) -> Log:
+        raise NotImplementedError
+
+    def distrust_state(self) -> bool:
+        """Whether the log came in part from stored state, which the next `read` will then do without."""
+        return False
+
+    def save_state(self, store: Store, run: str) -> None:
+        """Keep what a later run can use instead of reading the log again."""
