@@ -1,9 +1,28 @@
 # The pod is the driver (client mode), so its exit status is the job's own.
-# The image is a Spark image with rankspark installed and this repository at /opt/rankspark.
+#
+# The image needs Spark at /opt/spark with hadoop-aws, this repository at /opt/rankspark, and a python3 of 3.11
+# or later with rankspark installed. Spark's own 3.5 and 4.0 images have an older Python.
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: spark, namespace: rankspark }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: spark, namespace: rankspark }
+rules:
+  - apiGroups: [""]
+    resources: [pods, services, configmaps, persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, update, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: spark, namespace: rankspark }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spark }
+subjects: [{ kind: ServiceAccount, name: spark, namespace: rankspark }]
+---
 apiVersion: batch/v1
 kind: CronJob
-metadata:
-  name: leaderboard
+metadata: { name: leaderboard, namespace: rankspark }
 spec:
   schedule: "30 2 * * *"
   concurrencyPolicy: Forbid
@@ -18,16 +37,24 @@ spec:
             - name: rank
               image: your-registry/rankspark:0.1.0
               env:
+                - name: SPARK_HOME
+                  value: /opt/spark
                 - name: POD_IP
                   valueFrom: { fieldRef: { fieldPath: status.podIP } }
+                - name: POD_NAME
+                  valueFrom: { fieldRef: { fieldPath: metadata.name } }
+                - name: POD_NAMESPACE
+                  valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
               resources:
                 requests: { memory: 18Gi }
               command:
-                - /opt/spark/bin/spark-submit
+                - /opt/rankspark/scripts/submit
                 - --master=k8s://https://kubernetes.default.svc
-                - --properties-file=/opt/rankspark/conf/spark.properties
                 - --conf=spark.driver.host=$(POD_IP)
-                - --conf=spark.executor.instances=8
+                - --conf=spark.kubernetes.namespace=$(POD_NAMESPACE)
+                # The executors then belong to this pod, and are deleted with it.
+                - --conf=spark.kubernetes.driver.pod.name=$(POD_NAME)
                 - --conf=spark.kubernetes.container.image=your-registry/rankspark:0.1.0
+                - --conf=spark.executor.instances=8
                 - /opt/rankspark/jobs/rank.py
                 - --config=/opt/rankspark/conf/nightly.toml

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from rankspark.blobs import blobs_in
+from rankspark.blobs import blobs_in, rejoined, sliced
 from rankspark.blocks import chunks, layout, tasks
 from rankspark.blocks.census import Census, take_census
 from rankspark.blocks.selection import Selection
@@ -140,3 +140,13 @@ def test_a_long_vector_returns_whole_in_small_parcels(shape, filled):
         received.add(piece)
     assert max(parcel.nbytes for parcel in parcels) < chunks.BLOB_BYTES
     assert np.array_equal(received.result(), values)
+
+
+def test_replies_reach_the_driver_in_slices_small_enough_for_any_batch():
+    contents = [np.arange(size) for size in (0, 100_000, 5)]
+    slices = list(sliced(tasks.parcel(number, content) for number, content in enumerate(contents)))
+    rows = [row for batch in slices for row in zip(batch[0].to_pylist(), blobs_in(batch[1]), strict=True)]
+    assert max(len(blob) for _, blob in rows) * 10_000 < 2**30
+    assert [(number, pickle.loads(blob).tolist()) for number, blob in rejoined(rows)] == [
+        (number, content.tolist()) for number, content in enumerate(contents)
+    ]

@@ -10,7 +10,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from rankspark.errors import InputError
+from rankspark.publish.opening import latest_run
 from rankspark.publish.store import Store, run_id
+from rankspark.settings.base import SparkSettings
 from rankspark.storage import HadoopStorage, LocalStorage
 from tests import reference
 from tests.logs import close_to, csv_of
@@ -174,3 +177,21 @@ def test_format_version_1_opens_whole(command, rank, save, tmp_path, monkeypatch
     again = rank(save("log.csv", "never read"), "--incremental", "--breaking", "full", "--output", out)
     assert again.scores == close_to(stored.scores, 2e-6)
     assert again.column("previous_rank") == stored.column("rank")
+
+
+def test_earlier_runs_leave_out_backfills_and_a_run_opens_by_its_id(tmp_path):
+    store = Store(LocalStorage(), str(tmp_path))
+    days = ("2024-01-05", "2024-01-02", "2024-01-03", "2024-01-06", "2024-01-07")
+    runs = [finish(store, started, as_of) for started, as_of in enumerate(days)]
+    assert [run.run for run in store.earlier(runs[-1])] == [runs[3], runs[0]]
+    with latest_run(str(tmp_path), SparkSettings(), runs[1]) as (_, named):
+        assert named.run == runs[1]
+    with pytest.raises(InputError, match=runs[-1]), latest_run(str(tmp_path), SparkSettings(), "../x"):
+        pass
+
+
+def test_a_missing_connector_is_named(command):
+    for arguments in (("show", "s3a://games/board"), ("rank", "s3a://games/log")):
+        failed = command(*arguments)
+        assert failed.status == 3
+        assert [("hadoop-aws" in line) for line in failed.err.splitlines()] == [False, True]

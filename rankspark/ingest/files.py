@@ -140,7 +140,7 @@ def list_files(
 
 def _directness(found: Found) -> int:
     """Of several ways to one file, the most direct is likeliest to pass through its key=value folders."""
-    return len(set(found.entry.path.split("/")) & set(found.real.split("/")))
+    return -len(set(found.entry.path.split("/")) ^ set(found.real.split("/")))
 
 
 def within(files: Sequence[LogFile], time_column: str, period: Period, slack: int) -> list[LogFile]:

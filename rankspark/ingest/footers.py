@@ -6,23 +6,27 @@ files that differ in a type, and forgets which file had which column.
 
 import io
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyarrow import orc
 
 from rankspark.ingest.files import LogFile
-from rankspark.storage import HadoopStorage, local_path
+from rankspark.storage import HadoopStorage
 
+_TAIL_BYTES = 1 << 14
+_END_OF_SCHEMA = b"\0\x16"
+"""The end of a Thrift struct, and the start of a 64-bit field: no part of a schema has one."""
 _SPARK_TYPES = b"org.apache.spark.sql.parquet.row.metadata"
 
 
-class _RemoteFile(io.RawIOBase):
+class _File(io.RawIOBase):
     """As much of a file as Arrow needs to find a footer."""
 
     def __init__(self, storage: HadoopStorage, file: LogFile) -> None:
         self._storage, self._file, self._position = storage, file, 0
+
+    def readable(self) -> bool:
+        return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._file.size)[whence]
@@ -41,31 +45,30 @@ class Columnar:
     """What files must share to be read together."""
 
     format: str
-    schema: str | None
-    """None if Arrow cannot open it. Spark may still, as when it is encrypted, or will say why not."""
+    schema: bytes | str | None
+    """None if the footer is not plain. Spark may still open it, as with encryption, or will say why not."""
 
     @classmethod
     def sniff(cls, storage: HadoopStorage, file: LogFile) -> "Columnar":
-        local = local_path(file.path)
         try:
-            with (
-                pa.PythonFile(_RemoteFile(storage, file), "r")
-                if local is None
-                else pa.OSFile(local) as source
-            ):
-                return cls(
-                    file.format, (_parquet_schema if file.format == "parquet" else _orc_schema)(source)
-                )
+            return cls(
+                file.format, (_parquet_schema if file.format == "parquet" else _orc_schema)(storage, file)
+            )
         except (OSError, ValueError, pa.ArrowException):
             return cls(file.format, None)
 
 
-def _parquet_schema(source: Any) -> str:
-    footer = pq.read_metadata(source)
-    declared = str(footer.schema).partition("\n")[2]  # the first line names the Python object
-    return f"{declared}{(footer.metadata or {}).get(_SPARK_TYPES)!r}"
+def _parquet_schema(storage: HadoopStorage, file: LogFile) -> bytes | None:
+    """A footer starts with the schema, and then counts the rows. To parse it would take ten times as long."""
+    tail = storage.stretch(file.path, max(file.size - _TAIL_BYTES, 0), _TAIL_BYTES)
+    length = int.from_bytes(tail[-8:-4], "little") + 8
+    if not tail.endswith(b"PAR1") or length > file.size:
+        return None
+    footer = tail[-length:] if length <= len(tail) else storage.stretch(file.path, file.size - length, length)
+    schema, is_found, _ = footer.partition(_END_OF_SCHEMA)
+    return schema + footer.partition(_SPARK_TYPES)[2].partition(b"\0")[0] if is_found else None
 
 
-def _orc_schema(source: Any) -> str:
-    schema = orc.ORCFile(source).schema
+def _orc_schema(storage: HadoopStorage, file: LogFile) -> str:
+    schema = orc.ORCFile(_File(storage, file)).schema
     return str([schema.names, schema.types])

@@ -2,17 +2,17 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
+from types import NoneType
 from typing import Any
-
-import pyarrow as pa
-from pyarrow import json as arrow_json
 
 from rankspark.errors import InputError
 
 Kinds = dict[str, set[str]]
-_LINES_WORTH_ARROW = 100
+_SINGLE_VALUES = {str, int, float, bool}
 
 
 def kinds_in_array(head: str) -> Kinds:
@@ -20,34 +20,31 @@ def kinds_in_array(head: str) -> Kinds:
 
 
 def kinds_in_lines(head: str) -> Kinds:
-    """Arrow parses far more quickly than Python, but only lines that are sound and agree on their types."""
-    lines, _, last = head.rpartition("\n")  # the last may be cut short
-    if (count := lines.count("\n") + 1) >= _LINES_WORTH_ARROW:
-        with suppress(pa.ArrowException):
-            content = lines.encode()
-            options = arrow_json.ReadOptions(use_threads=False, block_size=len(content) + 1)
-            table = arrow_json.read_json(pa.BufferReader(content), options)
-            # Arrow also accepts two objects on a line, or one over several.
-            if len(table) == count == ("\n" + lines).count("\n{"):
-                return _kinds_in(_lines(last), {each.name: _arrow_kinds(each.type) for each in table.schema})
+    """Sound lines are parsed in one call, which is several times as quick as one for each."""
+    whole, _, last = head.rpartition("\n")  # the last may be cut short
+    with suppress(json.JSONDecodeError):
+        records = json.loads("[" + whole.replace("\n", ",") + "]")
+        if len(records) == whole.count("\n") + 1:
+            return _kinds_in([*records, *_lines(last)] if last else records)
     return _kinds_in(_lines(head))
 
 
-def _arrow_kinds(kind: pa.DataType) -> set[str]:
-    def example(kind: pa.DataType) -> Any:
-        return (
-            [example(kind.value_type)] if pa.types.is_list(kind) else {} if pa.types.is_struct(kind) else ""
-        )
-
-    return set() if pa.types.is_null(kind) else {_kind(example(kind))}
-
-
-def _kinds_in(records: Iterable[Any], known: Kinds | None = None) -> Kinds:
-    seen = known or {}
-    for record in records:
+def _kinds_in(values: Iterable[Any]) -> Kinds:
+    columns = defaultdict(list)
+    for record in values:
         for key, value in record.items() if isinstance(record, dict) else ():
-            seen.setdefault(key, set()).update([] if value is None else [_kind(value)])
-    return seen
+            columns[key].append(value)
+    return {key: _kinds_of(column) for key, column in columns.items()}
+
+
+def _kinds_of(values: list[Any]) -> set[str]:
+    """The usual columns are told by their values' types, without a look at each."""
+    types = set(map(type, values)) - {NoneType}
+    if types <= _SINGLE_VALUES:
+        return {"text"} if types else set()
+    if types == {list} and set(map(type, chain.from_iterable(filter(None, values)))) <= _SINGLE_VALUES:
+        return {"list"}
+    return {_kind(value) for value in values if value is not None}
 
 
 def _array_elements(head: str) -> Iterator[Any]:

@@ -133,8 +133,9 @@ def _start_own(properties: dict[str, Any], catalog: bool, log: IO[bytes]) -> "Sp
         causes = [line.strip(": ") for line in said.splitlines() if "Exception" in line or "Error" in line]
         cause = causes[0] if causes else said.strip().splitlines()[-1]
         raise SettingsError(f"Spark did not start: {cause}\nCheck --master and --spark-conf.") from None
-    gateway: Any = spark.sparkContext._gateway
-    make_first_victim(gateway.proc.pid)
+    context: Any = spark.sparkContext
+    make_first_victim(context._gateway.proc.pid)
+    context._accumulatorServer.handle_error = lambda *request: None  # it would print a trace if the JVM died
     return spark
 
 

@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple, Protocol
 from urllib.parse import unquote
 
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]+:/")
+
 
 class Entry(NamedTuple):
     path: str
@@ -34,10 +36,9 @@ class Storage(Protocol):
 
 def local_path(location: str) -> str | None:
     """The path on this machine, if the location has no scheme or `file:`."""
-    scheme = re.match(r"([A-Za-z][\w+.-]+):/", location)
-    if scheme and scheme[1] != "file":
-        return None
-    return re.sub(r"^file:/+", "/", location)
+    if location.startswith("file:/"):
+        return "/" + location.removeprefix("file:").lstrip("/")
+    return None if _SCHEME.match(location) else location
 
 
 def for_spark(path: str) -> str:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from rankspark.errors import SettingsError
 from rankspark.storage.base import Entry, local_path
-from rankspark.storage.local import local_entry
+from rankspark.storage.local import local_entry, local_stretch
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -142,13 +142,14 @@ class HadoopStorage:
         """The first bytes of a file, decompressed as Spark's readers would."""
         name = path.rpartition("/")[2]
         codec = self._codec(name.rpartition(".")[2] if "." in name else "")
-        if codec is None and (local := local_path(path)) is not None:
-            with Path(local).open("rb") as file:
-                return file.read(length)
+        if codec is None:
+            return self.stretch(path, 0, length)
         with self._stream(path) as stream:
-            return bytes((codec.createInputStream(stream) if codec else stream).readNBytes(length))
+            return bytes(codec.createInputStream(stream).readNBytes(length))
 
     def stretch(self, path: str, start: int, length: int) -> bytes:
+        if (local := local_path(path)) is not None:
+            return local_stretch(local, start, length)
         with self._stream(path) as stream:
             stream.seek(start)
             return bytes(stream.readNBytes(length))

@@ -15,6 +15,14 @@ def local_entry(path: str) -> Entry:
     return Entry(path, status.st_size, status.st_mtime_ns, stat.S_ISDIR(status.st_mode))
 
 
+def local_stretch(path: str, start: int, length: int) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.pread(descriptor, min(length, os.fstat(descriptor).st_size), start)
+    finally:
+        os.close(descriptor)
+
+
 class LocalStorage:
     def list(self, folder: str) -> list[Entry]:
         found = []

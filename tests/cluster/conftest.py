@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pyspark
@@ -14,6 +16,7 @@ from tests.conftest import DATA
 
 ROOT = Path(__file__).parents[2]
 SPARK = Path(pyspark.__file__).parent
+_PORTS = iter(range(20_000, 30_000))
 
 
 @pytest.fixture
@@ -62,20 +65,37 @@ def serve(environment, tmp_path):
             assert server.poll() is None, Path(log.name).read_text()
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    return
+                    return server
             time.sleep(0.2)
         pytest.fail(f"Nothing answered on port {port}")
 
     yield start
     for server in servers:
-        os.killpg(server.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # the test has ended it
+            os.killpg(server.pid, signal.SIGKILL)
         server.wait()
 
 
+def free_ports(count):
+    """Below the range from which connections take theirs, so that none is taken before its server starts."""
+    with ExitStack() as held:
+        ports = []
+        while len(ports) < count:
+            with suppress(OSError):
+                held.enter_context(socket.socket()).bind(("127.0.0.1", port := next(_PORTS)))
+                ports.append(port)
+        return ports
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    return free_ports(1)[0]
+
+
+def required(program):
+    """CI installs every program, so there a missing one is a failure."""
+    if not (found := shutil.which(program)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on the PATH")
+    return found
 
 
 @pytest.fixture

@@ -1,32 +1,34 @@
 """Real processes are killed, or race each other."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 from itertools import count
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
-from tests.cluster.conftest import ROOT, SPARK, board_of
+from tests.cluster.conftest import ROOT, SPARK, board_of, required
 from tests.logs import close_to, csv_of, drawn
 
 pytestmark = pytest.mark.cluster
 
 
-@pytest.mark.parametrize("method", ["rank-centrality", "mle"])
-def test_lost_executors_change_nothing(command, execute, job, tmp_path, method):
+def test_lost_executors_change_nothing(command, execute, job, tmp_path):
+    """For the exact fit. test_separate_machines.py loses them under Rank Centrality."""
     submit = (
         SPARK / "bin/spark-submit",
         "--master",
         "local-cluster[2,1,1536]",
         ROOT / "tests/cluster/lose_executors.py",
     )
-    _, scores = board_of(execute(*submit, *job, "--method", method, "--solve-on", "executors", "--blocks", 4))
+    _, scores = board_of(execute(*submit, *job, "--method", "mle", "--solve-on", "executors", "--blocks", 4))
     assert {path.stem for path in tmp_path.glob("*.fired")} == {"building", "passing"}
-    assert scores == close_to(command("rank", *job, "--method", method).scores)
+    assert scores == close_to(command("rank", *job, "--method", "mle").scores)
 
 
 def whole_board(command, out):
@@ -79,3 +81,38 @@ def test_two_runs_at_once_both_publish(command, environment, job, tmp_path):
     runs = [board_of(rival.communicate()[0]) for rival in rivals]
     assert json.loads((tmp_path / "out/latest.json").read_text())["run"] == max(run["run"] for run, _ in runs)
     assert whole_board(command, tmp_path / "out") == close_to(runs[0][1], 2e-6)
+
+
+def test_ctrl_c_and_a_killed_jvm_leave_a_line_or_two(environment, job, tmp_path):
+    def ended_by(strike):
+        flags = ("--solve-on", "executors", "--verbose", "--tolerance", "1e-13", "--output", tmp_path / "out")
+        program = list(map(str, (sys.executable, "-m", "rankspark", "rank", *job, *flags)))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(program, env=environment, start_new_session=True, **pipes) as driver:
+            assert any("pass " in line for line in driver.stderr)
+            [jvm] = Path(f"/proc/{driver.pid}/task/{driver.pid}/children").read_text().split()
+            strike(driver.pid, int(jvm))
+            said = [line.strip() for line in driver.stderr if not line.startswith("  pass ")]
+        assert not (tmp_path / "out").exists()
+        return driver.returncode, said
+
+    assert ended_by(lambda driver, jvm: os.killpg(driver, signal.SIGINT)) == (130, ["Interrupted."])
+    status, (cause, advice) = ended_by(lambda driver, jvm: os.kill(jvm, signal.SIGKILL))
+    assert status == 1 and "was killed" in cause and "for each million items" in advice
+
+
+@pytest.mark.parametrize("full", ["--output", "scratch"])
+def test_a_full_disk_leaves_one_line(environment, job, tmp_path, full):
+    (disk := tmp_path / "disk").mkdir()
+    small_disk = (required("unshare"), "--map-root-user", "--mount")
+    small_disk += ("sh", "-c", 'mount -t tmpfs -o size=8k disk "$0" && exec "$@"', disk)
+    flags = ("--output", disk) if full == "--output" else ()
+    failed = subprocess.run(
+        list(map(str, (*small_disk, sys.executable, "-m", "rankspark", "rank", *job, *flags))),
+        env=environment | ({} if flags else {"SPARK_LOCAL_DIRS": str(disk)}),
+        capture_output=True,
+        text=True,
+    )
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert failed.stderr.splitlines()[-1].startswith("error: The disk is full")
+    assert "Traceback" not in failed.stderr

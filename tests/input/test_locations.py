@@ -5,8 +5,10 @@ import pyarrow.orc
 import pyarrow.parquet
 import pytest
 
-from rankspark.errors import InputError
+from rankspark.errors import InputError, SettingsError
 from rankspark.ingest.files import list_files
+from rankspark.job.sources import FileSource
+from rankspark.settings.ranking import RankCommand
 from rankspark.storage import HadoopStorage
 from tests.input.reading import fates, read, told
 
@@ -62,3 +64,73 @@ def test_catalog_tables(spark, rank):
     missing = rank("games", "--format", "table")
     assert missing.status == 3
     assert "The table cannot be read" in missing.err
+
+
+def listed(spark, *patterns, warn=pytest.fail):
+    return [
+        file.shown for file in list_files(HadoopStorage(spark), list(map(str, patterns)), None, None, warn)
+    ]
+
+
+def test_links_lead_to_each_file_once_and_a_dangling_one_is_told_of(spark, save, tmp_path):
+    files = [str(save(name, "winner,loser\n")) for name in ("log/year=2024/a.csv", "elsewhere/b.csv")]
+    links = {"current": "year=2024", "a.csv": files[0], "more": "../elsewhere", "year=2024/up": ".."}
+    for name, target in (links | {"gone.csv": "nowhere"}).items():
+        (tmp_path / "log" / name).symlink_to(target)
+    for pattern in ("log", "log/*"):
+        told = []
+        found = listed(spark, tmp_path / pattern, warn=told.append)
+        assert sorted(found) == [f"{tmp_path}/log/more/b.csv", files[0]]
+        assert "gone.csv is a link to nowhere" in told[0]
+
+
+@pytest.mark.parametrize(
+    ("log", "table"),
+    [
+        ("_delta_log/0.json", "delta"),
+        (".hoodie/hoodie.properties", "hudi"),
+        ("metadata/v1.metadata.json", "iceberg"),
+    ],
+)
+def test_no_path_leads_to_the_files_of_a_table(spark, save, tmp_path, log, table):
+    save(f"lake/games/{log}", "{}")
+    part = save("lake/games/data/day=1/part.parquet", "removed")
+    (tmp_path / "link").symlink_to(part.parent)
+    assert listed(spark, tmp_path / "lake") == [f"{tmp_path}/lake/games"]
+    with pytest.raises(InputError, match=rf"spark.jars.packages=\S*{table}"):
+        read(spark, tmp_path / "lake")
+    for inside in (part, part.parent, tmp_path / "lake/games/*/*/*.parquet", tmp_path / "link"):
+        with pytest.raises(InputError, match=f"Name its folder instead, {tmp_path}/lake/games,"):
+            listed(spark, inside)
+
+
+def test_a_file_that_arrives_after_the_listing_is_not_read(spark, save, tmp_path):
+    save("1.csv", "winner,loser\nA,B\n")
+    save("2.csv", "winner,loser\nB,C\n")
+    files = list_files(HadoopStorage(spark), [str(tmp_path)], None)
+    save("3.csv", "loser,winner\nA,C\n")
+    source = FileSource(spark, RankCommand.of({"input": str(tmp_path)}))
+    assert sorted(fates(source.observations(files, 0).frame.collect())) == ["A>B", "B>C"]
+
+
+def test_files_read_alike_in_any_session_and_leave_it_as_it_was(spark, save, tmp_path):
+    theirs = spark.newSession()
+    contrary = {
+        "spark.sql.session.timeZone": "Asia/Tokyo",
+        "spark.sql.ansi.enabled": "false",
+        "spark.sql.caseSensitive": "true",
+        "spark.sql.sources.partitionColumnTypeInference.enabled": "true",
+        "spark.sql.csv.parser.columnPruning.enabled": "true",
+    }
+    for name, value in contrary.items():
+        theirs.conf.set(name, value)
+    before = theirs.sql("SET").collect()
+    save(
+        "winner=007/part.csv",
+        "loser,at\n7,2024-01-01T20:00:00Z\nB,2024-01-02T20:00:00Z\nC,2024-01-01,extra\n",
+    )
+    found = read(theirs, tmp_path, where="day(timestamp(AT)) = 1")
+    assert fates(found) == ["007>7", "malformed: C,2024-01-01,extra"]
+    with pytest.raises(SettingsError, match="--where fails"):
+        read(theirs, tmp_path, where="int(loser) > 0")
+    assert theirs.sql("SET").collect() == before

@@ -1,0 +1,90 @@
+"""Submitted by a test, to three workers that share one folder and no other. Prints what it saw."""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+import rankspark
+from rankspark.blocks import executors
+from rankspark.blocks.tasks import Scratch
+from rankspark.cli.commands import source_of
+from rankspark.job import incremental
+from rankspark.job.journal import Journal
+from rankspark.job.pipeline import run_job
+from rankspark.settings.ranking import RankCommand
+
+SHARED, PRIVATE = map(Path, sys.argv[1:3])
+WORKERS = json.loads(sys.argv[3])
+"""The process group of each, by its name."""
+
+
+class WatchedScratch(Scratch):
+    def _write(self, slot, block):
+        with (SHARED / "built").open("a") as built:
+            built.write(f"{os.environ['WORKER']} {slot}\n")
+        super()._write(slot, block)
+
+
+def wait_for_executors(spark, count):
+    for _ in range(600):
+        if spark.sparkContext._jsc.sc().getExecutorIds().size() == count:
+            return
+        time.sleep(0.2)
+    sys.exit(f"The executors never numbered {count}.")
+
+
+class Stormy(Journal):
+    """Kills a worker after one pass, and decommissions another after a later one."""
+
+    def on_pass(self, number, error):
+        super().on_pass(number, error)
+        if (step := len(self.convergence)) not in (2, 5):
+            return
+        holders = [line.split()[0] for line in (SHARED / "built").read_text().splitlines()]
+        victim = next(name for name in holders if name in WORKERS)
+        with (SHARED / "built").open("a") as built:
+            built.write(f"gone {victim}\n")
+        if step == 2:
+            os.killpg(WORKERS.pop(victim), signal.SIGKILL)
+        else:
+            os.kill(WORKERS.pop(victim), signal.SIGPWR)
+        wait_for_executors(SparkSession.active(), len(WORKERS))
+
+
+def attempt(spark, journal, log, output, **options):
+    settings = RankCommand.of({"input": str(log), "output": str(output), **options})
+    try:
+        run, rows = run_job(spark, source_of(spark, settings), settings, journal)
+    except rankspark.RanksparkError as failure:
+        return str(failure)
+    return {
+        "notes": run.notes,
+        "scores": dict(zip(*rows.select(["item", "score"]).to_pydict().values(), strict=True)),
+    }
+
+
+if __name__ == "__main__":
+    spark = SparkSession.builder.getOrCreate()
+    wait_for_executors(spark, 3)
+    seen = {}
+    rows = [(line,) for line in (SHARED / "log/1.csv").read_text().split()[1:]]
+    board = rankspark.rank(spark.createDataFrame(rows, "ranking string"), output=PRIVATE / "board")
+    seen["rejected"] = [part.read_text() for part in PRIVATE.glob(f"board/runs/{board.run.run}/rejected/*")]
+    (PRIVATE / "log.csv").write_text("ranking\nA>B\n")
+    seen["private log"] = attempt(spark, Journal(), PRIVATE / "log.csv", SHARED / "out")
+    seen["private state"] = attempt(spark, Journal(), SHARED / "log", PRIVATE / "out", incremental=True)
+    incremental.require_shared = lambda spark, store: None
+    seen["unnoticed"] = attempt(spark, Journal(), SHARED / "log", PRIVATE / "out", incremental=True)
+    seen["published privately"] = [str(path) for path in PRIVATE.glob("out/runs/*/run.json")]
+
+    attempt(spark, Journal(), SHARED / "log", SHARED / "out", incremental=True)
+    (SHARED / "2.csv").rename(SHARED / "log/2.csv")
+    executors.Scratch = WatchedScratch
+    storm = {"incremental": True, "solve_on": "executors", "blocks": 6}
+    seen["storm"] = attempt(spark, Stormy(), SHARED / "log", SHARED / "out", **storm)
+    print(json.dumps(seen))

@@ -1,0 +1,57 @@
+"""Failures of Spark and of the machine, without either. tests/cluster/test_failures.py has the real ones."""
+
+import pyarrow as pa
+import pytest
+from pyspark.errors import PySparkException
+
+from rankspark.blocks.capacity import BoundedCensus
+from rankspark.blocks.census import Census
+from rankspark.errors import InputError, RanksparkError
+from rankspark.job.failures import explained
+from rankspark.session import machine
+from rankspark.settings.ranking import LogSettings
+
+
+def test_a_fault_of_our_own_keeps_its_trace(offline, monkeypatch):
+    monkeypatch.setattr("rankspark.cli.stored.show", lambda settings: {}["missing"])
+    with pytest.raises(KeyError):
+        offline("show", "anywhere")
+
+
+def test_a_driver_without_memory_says_how_much_a_run_needs(offline, monkeypatch):
+    monkeypatch.setattr("rankspark.cli.stored.show", lambda settings: bytearray(1 << 60))
+    failed = offline("show", "anywhere")
+    assert failed.status == 1
+    assert "for each million items" in failed.err
+
+
+def test_workers_that_lack_the_package_get_one_line():
+    trace = "Traceback (most recent call last):\n  …\nModuleNotFoundError: No module named 'rankspark'\n"
+    with pytest.raises(RanksparkError, match=r"^[^\n]*PYSPARK_PYTHON[^\n]*$"), explained(LogSettings()):
+        raise PySparkException(trace)
+
+
+def test_a_census_that_outgrows_the_memory_is_refused():
+    def counted(memory):
+        census = BoundedCensus(memory=memory, is_local=True)
+        for keys in (range(600), range(400, 1000)):
+            ones = dict.fromkeys(("observations", "appearances", "wins"), [1.0] * 600)
+            census.add(Census(tables=[pa.table({"key": keys} | ones)]))
+        return len(census.result().items)
+
+    assert counted(10**6) == 1000
+    with pytest.raises(InputError, match="1,000 or more, which need at least"):
+        counted(10**5)
+
+
+def test_a_memory_limit_is_sought_in_the_groups_around_this_process():
+    found = list(map(str, machine._limit_files("5:cpu:/other\n4:memory:/slurm/job\n0::/system/night\n")))
+    assert "/sys/fs/cgroup/memory/slurm/memory.limit_in_bytes" in found
+    assert {"/sys/fs/cgroup/system/night/memory.max", "/sys/fs/cgroup/memory.max"} <= set(found)
+
+
+def test_another_spark_in_spark_home_is_refused(save, tmp_path, monkeypatch):
+    save("jars/spark-core_2.12-3.3.1.jar", "")
+    monkeypatch.setenv("SPARK_HOME", str(tmp_path))
+    with pytest.raises(RanksparkError, match=r"SPARK_HOME names Spark 3\.3\.1"):
+        machine.prepare_environment("local")
