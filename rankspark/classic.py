@@ -24,6 +24,11 @@ def is_classic(spark: SparkSession) -> bool:
     return "connect" not in type(spark).__module__
 
 
+def is_stopped(spark: SparkSession) -> bool:
+    """A session outlives a call of its context's `stop`."""
+    return is_classic(spark) and spark.sparkContext._jsc is None
+
+
 def cores(spark: SparkSession) -> int:
     return spark.sparkContext.defaultParallelism if is_classic(spark) else _ASSUMED_CORES
 

@@ -137,7 +137,8 @@ CHECKS = {check.__name__.replace("_", "-"): check for check in (many_files, five
 @click.command(help=__doc__)
 @click.argument("checks", nargs=-1, type=click.Choice(list(CHECKS)))
 def main(checks: tuple[str, ...]) -> None:
-    with spark_session(SparkSettings()) as spark:
+    # The JVM holds several copies of a task's reply at once.
+    with spark_session(SparkSettings(spark_conf={"spark.driver.memory": "14g"})) as spark:
         print("Spark", spark.version)
         for name in checks or CHECKS:
             with tempfile.TemporaryDirectory() as folder:

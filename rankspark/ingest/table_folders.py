@@ -52,8 +52,11 @@ def format_at(storage: HadoopStorage, folder: str) -> str | None:
 
 
 def owns(table: str, folder: str, path: str) -> bool:
-    """Whether a path below a table's folder is among the table's own files."""
-    return table != "iceberg" or path.removeprefix(f"{folder}/").partition("/")[0] in ("data", "metadata")
+    """Whether a file below a table's folder could be one of the table's own."""
+    name = path.rpartition("/")[2]
+    if table == SINK:
+        return name.startswith("part-")
+    return name.endswith((".parquet", ".orc")) and (table != "iceberg" or path.startswith(f"{folder}/data/"))
 
 
 def inside(table: str, folder: str, path: str) -> InputError:

@@ -5,7 +5,6 @@ import os
 import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,10 +38,9 @@ def _real(path: str) -> str:
 class Walker:
     storage: HadoopStorage
     warn: Callable[[str], None]
-    _table_at: Callable[[str], str | None] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self._table_at = cache(lambda folder: table_folders.format_at(self.storage, folder))
+    _tables: dict[str, str | None] = field(default_factory=dict, init=False)
+    """The format of each folder that has been looked at, by its real path."""
+    _owners: dict[str, str | None] = field(default_factory=dict, init=False)
 
     def walk(self, pattern: str) -> Iterator[Found]:
         if not (matches := self._matches(pattern)):
@@ -52,7 +50,7 @@ class Walker:
             raise InputError(f"{pattern}: Spark skips files whose names start with _ or a dot. Rename it.")
         for match in visible:
             if len(matches) == 1 or not _is_hidden(match.name):
-                yield from self._below(Found(match, self._outside_tables(match)), ())
+                yield from self._below(Found(match, _real(match.path)), ())
 
     def _matches(self, pattern: str) -> list[Entry]:
         local, home = local_path(pattern), local_path(self.storage.working_folder)
@@ -72,23 +70,37 @@ class Walker:
                 "from it. Mend or remove the link."
             )
 
-    def _outside_tables(self, entry: Entry) -> str:
-        """Its real path, unless that lies within a table."""
-        folder = real = _real(entry.path)
-        while (folder := folder.rpartition("/")[0]) and not folder.endswith((":", "/")):
-            if (table := self._table_at(folder)) and table_folders.owns(table, folder, real):
-                raise table_folders.inside(table, folder, local_path(entry.path) or entry.path)
-        return real
+    def _table_at(self, folder: str) -> str | None:
+        if folder not in self._tables:
+            self._tables[folder] = table_folders.format_at(self.storage, folder)
+        return self._tables[folder]
+
+    def _table_around(self, path: str) -> str | None:
+        """The nearest folder above a real path that is a table's."""
+        folder = path.rpartition("/")[0]
+        if not folder or folder.endswith((":", "/")):
+            return None
+        if folder not in self._owners:
+            self._owners[folder] = folder if self._table_at(folder) else self._table_around(folder)
+        return self._owners[folder]
+
+    def _require_own(self, file: Found, above: tuple[str, ...]) -> None:
+        """Refuse a table's file that was reached without its log."""
+        if (folder := self._table_around(file.real)) and folder not in above:
+            table = str(self._table_at(folder))
+            if table_folders.owns(table, folder, file.real):
+                raise table_folders.inside(table, folder, local_path(file.entry.path) or file.entry.path)
 
     def _below(self, found: Found, above: tuple[str, ...]) -> Iterator[Found]:
         """`above` holds the real folders that led here, so that a link back to one of them ends the walk."""
         if not found.entry.is_folder:
+            self._require_own(found, above)
             yield found
             return
         if found.real in above:
             return
         children, markers = self._children(found)
-        table = self._table_at(found.real) if markers else None
+        table = self._table_at(found.real) if markers else self._tables.setdefault(found.real, None)
         if table and table != table_folders.SINK:
             yield found._replace(table=table)
             return
@@ -112,7 +124,7 @@ class Walker:
             except FileNotFoundError:
                 self._tell_of_dangling(child.path)
                 continue
-            real = self._outside_tables(entry) if child.is_symlink() else f"{folder.real}/{child.name}"
+            real = _real(child.path) if child.is_symlink() else f"{folder.real}/{child.name}"
             children.append(Found(entry, real))
         return sorted(children), table_folders.MARKERS.keys() & (child.name for child in listed)
 

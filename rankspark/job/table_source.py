@@ -28,7 +28,7 @@ from rankspark.settings.ranking import EvaluateCommand, LogSettings, RankCommand
 
 _USUAL_DELAY = 2 * DAY
 """How old a nightly log's newest row is taken to be, until it has been seen."""
-_FIRST_DAY, _LAST_DAY = instant("1000-01-01"), instant("9999-01-01")
+_FIRST_DAY, _LAST_DAY = instant("1000-01-01"), instant("9999-12-31T23:59:59.999999")
 _WRITTEN_DAY = r"^[12]\d{3}(-\d\d-\d\d|\d{4})$"
 
 
@@ -113,4 +113,7 @@ def catalog_source(spark: SparkSession, settings: RankCommand | EvaluateCommand)
 
 
 def _partition_keys(spark: SparkSession, table: str) -> list[str]:
-    return [column.name for column in spark.catalog.listColumns(table) if column.isPartition]
+    try:
+        return [column.name for column in spark.catalog.listColumns(table) if column.isPartition]
+    except AnalysisException:  # it can be read, but is not in the catalog: parquet.`/a/path`
+        return []

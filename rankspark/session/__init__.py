@@ -48,7 +48,8 @@ _JVM_SHARE = 0.4
 # several times slower. So either the JVM is told to compile it anyway, or Spark to keep below that size.
 _JVM_OPTIONS = (
     "-XX:+IgnoreUnrecognizedVMOptions -XX:-DontCompileHugeMethods "
-    "-XX:+UseParallelGC -XX:+UseTransparentHugePages"
+    "-XX:+UseParallelGC -XX:+UseTransparentHugePages "
+    "-XX:+ExitOnOutOfMemoryError"  # or a job whose result did not fit would wait for it for ever
 )
 _SMALL_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 # Given over 32 paths, Spark looks them up in a job, by default with a task for each.
@@ -114,7 +115,10 @@ def _start(properties: dict[str, Any], catalog: bool) -> "SparkSession":
     builder = SparkSession.builder.config(map=properties)
     on_interrupt = signal.getsignal(signal.SIGINT)
     spark = (builder.enableHiveSupport() if catalog else builder).getOrCreate()
-    if on_interrupt not in (signal.default_int_handler, signal.getsignal(signal.SIGINT)):
+    if callable(on_interrupt) and on_interrupt not in (
+        signal.default_int_handler,
+        signal.getsignal(signal.SIGINT),
+    ):
         signal.signal(signal.SIGINT, on_interrupt)  # Spark has replaced the program's own
     return spark
 
@@ -144,10 +148,13 @@ def _running() -> "SparkSession | None":
     from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession
 
+    from rankspark.classic import is_stopped
+
     try:
-        return SparkSession.active()
+        spark = SparkSession.active()
     except PySparkRuntimeError:
         return None
+    return None if is_stopped(spark) else spark
 
 
 def _quieten() -> None:

@@ -102,6 +102,7 @@ def test_no_path_leads_to_the_files_of_a_table(spark, save, tmp_path, log, table
     for inside in (part, part.parent, tmp_path / "lake/games/*/*/*.parquet", tmp_path / "link"):
         with pytest.raises(InputError, match=f"Name its folder instead, {tmp_path}/lake/games,"):
             listed(spark, inside)
+    assert listed(spark, own := save("lake/games/notes/log.csv", "winner,loser\n")) == [str(own)]
 
 
 def test_a_file_that_arrives_after_the_listing_is_not_read(spark, save, tmp_path):
