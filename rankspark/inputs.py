@@ -1,6 +1,6 @@
 """Where a table comes from: files, the catalog, or a Spark, pandas or Arrow table."""
 
-from functools import partial
+from functools import partial, reduce
 from os import PathLike, fspath
 from typing import Any
 
@@ -10,7 +10,7 @@ from rankspark.errors import InputError
 from rankspark.frames import arrow_table, frame_of
 from rankspark.ingest.columns import fixture_roles
 from rankspark.ingest.files import list_files
-from rankspark.ingest.tables import FileReader, stacked
+from rankspark.ingest.tables import FileReader
 from rankspark.job.incremental import IncrementalSource
 from rankspark.job.sources import FileSource, Source, catalog_source
 from rankspark.session import library_session
@@ -55,7 +55,7 @@ def source_of(spark: SparkSession, settings: Any) -> Source:
 
 def read_fixtures(spark: SparkSession, files: FileSettings, settings: LogSettings) -> DataFrame:
     if files.format == "table":
-        return stacked([spark.table(name) for name in files.input])
+        return reduce(lambda one, other: one.unionByName(other), map(spark.table, files.input))
     storage = HadoopStorage(spark)
     reader = FileReader(spark, storage, files, partial(fixture_roles, settings=settings))
     if (table := reader.read(list_files(storage, files.input, files.format))) is None:

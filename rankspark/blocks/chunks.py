@@ -262,9 +262,9 @@ def pack(
     entries = 0
     for batch in batches:
         table = _with_remarks_opened(batch if _is_valid(batch) else _refusal_of(batch, "invalid_text"))
-        if "reason" in table.column_names and len(
-            refused := table.filter(pc.is_in(table["reason"], _REFUSED))
-        ):
+        # A row that has a time may yet lie outside the period.
+        may_stop = "reason" in table.column_names and "time" not in table.column_names
+        if may_stop and len(refused := table.filter(pc.is_in(table["reason"], _REFUSED))):
             yield from sealed([refused])
             return  # the job is lost, so the rest is not worth reading
         held.append(table)

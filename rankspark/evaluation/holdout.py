@@ -23,7 +23,7 @@ from rankspark.job.failures import explained
 from rankspark.job.fit import Fit
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
-from rankspark.job.pipeline import suited_to
+from rankspark.job.pipeline import read_with_proof, suited_to
 from rankspark.job.reading import Log
 from rankspark.job.sources import Packing, Source
 from rankspark.job.terms import Terms
@@ -81,7 +81,7 @@ def evaluate(
     curation = Curation.read(spark, settings.items if item_table is None else item_table, settings.group_by)
     with ExitStack() as cleanup:
         with journal.stage("read"), explained(settings):
-            log = curation.merged(source.read(Packing(journal, cleanup, pairs=pairs), None), journal)
+            log = curation.merged(read_with_proof(source, Packing(journal, cleanup, pairs=pairs), None), journal)
             check_rows(log, settings, journal)
             settings = suited_to(log, settings)
             to_fit, to_score = _split(log, settings)

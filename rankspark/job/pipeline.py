@@ -31,6 +31,16 @@ from rankspark.settings.ranking import FitSettings, RankSettings
 Chosen = TypeVar("Chosen", bound=FitSettings)
 
 
+def read_with_proof(source: Source, packing: Packing, store: Store | None) -> Log:
+    """Only a log whose dates prove to be ambiguous pays for the search of others that settle them."""
+    notes = len(packing.journal.notes)
+    log = source.read(packing, store)
+    if not log.census.reasons["ambiguous_time"]:
+        return log
+    del packing.journal.notes[notes:]
+    return source.read(replace(packing, proves_dates=True), store)
+
+
 def read_log(
     source: Source, settings: RankSettings, journal: Journal, cleanup: ExitStack, store: Store | None = None
 ) -> Log:
@@ -41,7 +51,7 @@ def read_log(
         compiled.load_in_background()
     with journal.stage("read"), explained(settings):
         circles = method.reads_pairs and settings.intervals
-        return source.read(Packing(journal, cleanup, pairs=method.reads_pairs, circles=circles), store)
+        return read_with_proof(source, Packing(journal, cleanup, pairs=method.reads_pairs, circles=circles), store)
 
 
 def suited_to(log: Log, settings: Chosen) -> Chosen:

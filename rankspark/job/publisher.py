@@ -112,19 +112,10 @@ class Publisher:
         store, run = self.store, results.run
         with self.journal.stage("publish"):
             runs.write_tables(store, results)
-            self._write_rejected(run, log)
+            rejected.write_rejected(store, run.run, log.chunks.frame, log.selection, run.rejected)
             if not self.is_backfill:
                 save_state(store, run.run)
         results = replace(results, run=replace(run, finished=datetime.now(UTC).isoformat()))
         runs.seal(store, results)
         store.prune(self.settings.keep_runs, run.run, self.latest.run if self.latest else None)
         return results
-
-    def _write_rejected(self, run: Run, log: Log) -> None:
-        if not run.rejected:
-            self.store.write(run.run, "rejected/part-00000.json", b"")
-            return
-        rows = log.chunks.frame.mapInArrow(
-            spooled(partial(rejected.rejected_rows, selection=log.selection)), rejected.SCHEMA
-        )
-        rows.write.json(with_scheme(self.store.path(run.run, "rejected")), ignoreNullFields=False)

@@ -10,6 +10,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rankspark import classic
+from rankspark.blocks.capacity import BoundedCensus
+from rankspark.session import machine_memory
 from rankspark.blocks.census import NEVER, Census, take_census
 from rankspark.blocks.chunks import REMARK, SCHEMA, pack
 from rankspark.blocks.executors import cached, gather
@@ -53,7 +55,8 @@ def union(frames: Iterable[DataFrame]) -> DataFrame:
 
 
 def census_of(frame: DataFrame, selection: Selection) -> Census:
-    census, spark, task_count = Census(), frame.sparkSession, classic.partitions(frame)
+    spark, task_count = frame.sparkSession, classic.partitions(frame)
+    census = BoundedCensus(memory=machine_memory(), is_local=classic.is_local(spark))
     # Each task replies with nearly every item, so fewer are quicker. But a cluster may still gain cores.
     if classic.is_local(spark) and task_count > 4 * (cores := classic.cores(spark)):
         frame, task_count = frame.coalesce(cores), cores
