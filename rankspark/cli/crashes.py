@@ -60,7 +60,7 @@ def _text_of(failure: Exception) -> str:
 
 def _sizing() -> str:
     return (
-        f"This machine has {machine_memory() / 2**30:.1f} GB. A local run needs about 2 GB, 1 GB more for "
-        "each core, and 1 GB for each million items. Use fewer cores with --master 'local[1]', or a larger "
+        f"This machine has {machine_memory() / 2**30:.1f} GB. A local run needs about 3 GB on two "
+        "cores, and 1 GB for each million items. Use fewer cores with --master 'local[1]', or a larger "
         "machine. On a cluster, raise spark.executor.memoryOverhead."
     )
