@@ -19,7 +19,7 @@ from rankspark.breaking import pair_rows, with_pairs
 from rankspark.errors import InputError, SettingsError
 from rankspark.evaluation import holdout
 from rankspark.ingest.observations import observations_of
-from rankspark.inputs import frame_from, paths_in, session_for, source_of
+from rankspark.inputs import frame_from, is_frame, paths_in, session_for, source_of
 from rankspark.job.accounting import check_rows
 from rankspark.job.journal import Journal
 from rankspark.job.periods import boards_by_period
@@ -28,6 +28,7 @@ from rankspark.job.reading import packed, survey
 from rankspark.job.sources import FrameSource, Source
 from rankspark.publish.opening import latest_run
 from rankspark.publish.runs import read_results
+from rankspark.session import library_session
 from rankspark.settings.base import SparkSettings
 from rankspark.settings.log import LogSettings
 from rankspark.settings.ranking import (
@@ -57,7 +58,7 @@ class _Call(Generic[Chosen]):
                 f"There is no setting called {name} in a library call. It belongs to the command."
             )
         self.settings = of_files.of(options | {"input": paths}) if paths else of_tables.of(options)
-        self.spark: SparkSession = session_for(log)
+        self.spark: SparkSession = log.sparkSession if is_frame(log) else library_session(self.settings)
         self._frame = None if paths else frame_from(self.spark, log)
         self.item_table = None if items is None else frame_from(self.spark, items)
 

@@ -93,7 +93,8 @@ def five_million(spark: SparkSession, folder: Path) -> None:
     truth = pq.read_table(folder / "truth").sort_by("item")["score"].to_numpy()
     for method in ("rank-centrality", "mle"):
         settings = RankCommand.of({"input": str(folder / "log"), "method": method})
-        run, rows = run_job(spark, FileSource(spark, settings), settings, Journal())
+        results = run_job(spark, FileSource(spark, settings), settings, Journal())
+        run, rows = results.run, results.scores
         agreement = np.corrcoef(truth, rows.sort_by("item")["score"].to_numpy())[0, 1]
         print(f"{method}: {sum(run.seconds.values()):.0f} s on the {run.solved_on}; r = {agreement:.3f}")
         assert agreement > 0.9

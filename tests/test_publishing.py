@@ -155,7 +155,7 @@ def test_show_tells_a_scheduler_the_truth(offline, tmp_path):
 def test_output_of_a_newer_format_is_refused(offline, tmp_path):
     shutil.copytree(FORMAT_1 / "out", tmp_path / "out")
     [record] = tmp_path.glob("out/runs/*/run.json")
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 2}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 3}))
     assert "newer rankspark" in offline("show", tmp_path / "out").err
 
 

@@ -20,7 +20,8 @@ def run(arguments: Sequence[str]) -> int:
 
     from rankspark.cli.crashes import TRACE_VARIABLE, explanation
     from rankspark.cli.group import rankspark
-    from rankspark.cli.terminal import printable, progress
+    from rankspark.cli.terminal import progress
+    from rankspark.plaintext import printable
 
     try:
         with progress():

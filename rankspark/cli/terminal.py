@@ -1,7 +1,6 @@
 """Stages, passes and warnings, on standard error."""
 
 import logging
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +9,7 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """A name must not be able to move the cursor or reorder the line."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+from rankspark.plaintext import printable
 
 
 class _Handler(logging.Handler):

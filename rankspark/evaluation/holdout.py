@@ -81,7 +81,9 @@ def evaluate(
     curation = Curation.read(spark, settings.items if item_table is None else item_table, settings.group_by)
     with ExitStack() as cleanup:
         with journal.stage("read"), explained(settings):
-            log = curation.merged(read_with_proof(source, Packing(journal, cleanup, pairs=pairs), None), journal)
+            log = curation.merged(
+                read_with_proof(source, Packing(journal, cleanup, pairs=pairs), None), journal
+            )
             check_rows(log, settings, journal)
             settings = suited_to(log, settings)
             to_fit, to_score = _split(log, settings)

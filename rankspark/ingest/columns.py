@@ -37,6 +37,11 @@ def plain(name: str) -> str:
     return "_".join(name.replace("\ufeff", "").split()).casefold()
 
 
+def nameless(position: int) -> str:
+    """What a column without a name goes by. No pattern matches it: it is likely a row's number."""
+    return f"(column {position})"
+
+
 @dataclass(frozen=True)
 class Roles:
     """A shape, and the columns that each of its settings refers to."""
@@ -116,7 +121,8 @@ def _required(role: str, wanted: str, present: Sequence[str]) -> list[str]:
         return [name for part in wanted.split(",") for name in _required(role, part.strip(), present)]
     if "*" in wanted and role in _BY_PATTERN:
         pattern = re.compile(".*".join(map(re.escape, plain(wanted).split("*"))))
-        if matches := [name for name in present if name and pattern.fullmatch(plain(name))]:
+        named = (name for position, name in enumerate(present, 1) if name != nameless(position))
+        if matches := [name for name in named if pattern.fullmatch(plain(name))]:
             return matches
     raise InputError(f"There is no column {wanted!r} for {flag(role)}. {_listing(present)}")
 

@@ -5,24 +5,26 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial, reduce
-from itertools import islice, product
-from operator import and_, or_
+from functools import cache, partial
+from itertools import chain, count, islice, product
 
 from pyspark.sql import Column, DataFrameReader
 from pyspark.sql import functions as F
 
 from rankspark.errors import InputError
 from rankspark.ingest.cells import PADDING, trimmed
-from rankspark.ingest.columns import Roles
+from rankspark.ingest.columns import Roles, nameless
 from rankspark.ingest.rows import DECIMAL, FAULT, LINES, RAW
 from rankspark.ingest.scan import Scan, line_end
+from rankspark.limits import MAX_CSV_COLUMNS
+from rankspark.settings.base import as_listed, flag
 
 _DELIMITERS = ",\t;| "
 _TITLE_ROWS = 30
 _REGULAR_ROWS = 5
 _SAMPLED_ROWS = 2000
 _SPARE_CELLS = 16
+_TELLING_CELLS = 8
 
 
 def _records(head: str, delimiter: str, most: int) -> list[list[str]]:
@@ -68,7 +70,12 @@ class Delimited:
 
     @classmethod
     def sniff(
-        cls, head: str, delimiter: str | None, roles_of: Callable[[Sequence[str]], Roles], usual: str = ","
+        cls,
+        head: str,
+        delimiter: str | None,
+        roles_of: Callable[[Sequence[str]], Roles],
+        usual: str = ",",
+        header_row: int | None = None,
     ) -> "Delimited":
         """The header is the first row that, under some delimiter, has the columns of a log.
 
@@ -76,9 +83,10 @@ class Delimited:
         """
         # A log may have thousands of files, so no more of each is parsed than it takes to find the header.
         first_row = partial(_records, head, most=1)
-        first_rows = cache(partial(_records, head, most=_TITLE_ROWS + _REGULAR_ROWS))
+        rows = range(header_row - 1, header_row) if header_row else range(_TITLE_ROWS)
+        first_rows = cache(partial(_records, head, most=rows.stop + _REGULAR_ROWS))
         failures, lone = [], None
-        for row, candidate in product(range(_TITLE_ROWS), dict.fromkeys(delimiter or usual + _DELIMITERS)):
+        for row, candidate in product(rows, dict.fromkeys(delimiter or usual + _DELIMITERS)):
             records = first_row(candidate) if row == 0 and candidate != " " else first_rows(candidate)
             if row >= len(records) or not (names := records[row]) or (lone and len(names) == 1):
                 continue
@@ -86,13 +94,14 @@ class Delimited:
             if candidate == " " and not delimiter and not _is_regular(records[row:]):
                 continue
             try:
-                roles = roles_of(names)
+                roles = roles_of(unique := _unique(names))
             except InputError as failure:
                 failures.append((len(names) > 1 and candidate != " ", len(names), -row, failure))
                 continue
-            numeric = [position for position, name in enumerate(names) if name in roles.numeric]
+            _check_header(names, roles, 0 if header_row else row + 1)
+            numeric = [position for position, name in enumerate(unique) if name in roles.numeric]
             has_marks = numeric and ("." in head or (candidate != "," and "," in head) or '"' in head)
-            below = _records(head, candidate, _SAMPLED_ROWS)[row + 1 :] if has_marks else []
+            below = _records(head, candidate, row + _SAMPLED_ROWS)[row + 1 :] if has_marks else []
             numbers = [record[at] for record in below for at in numeric if at < len(record)]
             decimal = _decimal_mark(numbers) or ("unknown" if candidate == ";" else None)
             titles = tuple(tuple(record) for record in records[:row] if record)
@@ -102,6 +111,8 @@ class Delimited:
             lone = lone or found  # "Ranking" may be a title, with the header still to come
         if lone:
             return lone
+        if not failures and header_row:
+            raise InputError(f"line {header_row} is empty, or past its first 64 kB. Check --header-row.")
         if not failures:
             raise InputError("no header row was found. The first row should name the columns.")
         raise max(failures, key=lambda failure: failure[:3])[3]
@@ -150,7 +161,7 @@ class Delimited:
                 LINES: F.when(swallowed, F.size(F.split(trimmed(everything), "\n")).cast("long")),
                 DECIMAL: F.lit(self.decimal).cast("string"),
             },
-            is_data=~reduce(or_, (_matches(cells, record) for record in (*self.titles, self.names))),
+            is_data=~_is_among(cells, (*self.titles, self.names)),
         )
 
     def _too_short(self, width: int) -> Column:
@@ -159,17 +170,41 @@ class Delimited:
 
 
 def _unique(names: Sequence[str]) -> list[str]:
-    """Unused columns may be nameless or share a name."""
-    return [
-        name if name and name not in names[:at] else f"{name} (column {at + 1})"
-        for at, name in enumerate(names)
-    ]
+    """As in pandas, the second PTS is PTS.1."""
+    given = set(names)
+    unique: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        numbered = (own for number in count(1) if (own := f"{name}.{number}") not in given)
+        unique[next(own for own in chain([name or nameless(position)], numbered) if own not in unique)] = None
+    return list(unique)
 
 
-def _matches(cells: list[Column], record: Sequence[str]) -> Column:
+def _check_header(names: Sequence[str], roles: Roles, guessed_line: int) -> None:
+    """A name that several columns share does not say which is meant, unless the user has seen the header."""
+    if len(names) > MAX_CSV_COLUMNS:
+        raise InputError(f"it has {len(names):,} columns, and the limit is {MAX_CSV_COLUMNS:,}. Use Parquet.")
+    if not guessed_line or len(set(names)) == len(names):
+        return
+    used = {*roles.used, *roles.mentioned}
+    twins = {
+        name: own for name, own in zip(names, _unique(names), strict=True) if name in used and own != name
+    }
+    if twins := {name: own for name, own in twins.items() if own not in used}:
+        flags = " ".join(
+            f"{flag(role)} {as_listed([twins.get(name, name) for name in chosen])}"
+            for role, chosen in roles.columns.items()
+            if role in roles.shape and twins.keys() & chosen
+        )
+        name, own = next(iter(twins.items()))
+        raise InputError(
+            f"several columns are called {name!r}, and the last goes by {own!r}.\n"
+            f"For the last, use {flags or 'that name'}. For the first, add --header-row {guessed_line}."
+        )
+
+
+def _is_among(cells: list[Column], records: Sequence[Sequence[str]]) -> Column:
     """Spark drops only a file's first row, so other title rows and the header are known by their cells."""
-    padded = [*record, *[""] * len(cells)]
-    return reduce(
-        and_,
-        (F.coalesce(trimmed(cell), F.lit("")) == text for cell, text in zip(cells[:8], padded, strict=False)),
-    )
+    texts = [F.coalesce(trimmed(cell), F.lit("")) for cell in cells[:_TELLING_CELLS]]
+    padded = [[*record, *[""] * len(texts)][: len(texts)] for record in records]
+    starts_alike = texts[0].isin([record[0] for record in padded])  # which spares most rows the joining
+    return starts_alike & F.concat_ws("\0", *texts).isin(["\0".join(record) for record in padded])

@@ -5,12 +5,14 @@ files that differ in a type, and forgets which file had which column.
 """
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
-from pyarrow import orc
+from pyarrow import orc, parquet
 
 from rankspark.ingest.files import LogFile
+from rankspark.ingest.parquet_types import odd_schema
 from rankspark.storage import HadoopStorage
 
 _TAIL_BYTES = 1 << 14
@@ -56,6 +58,13 @@ class Columnar:
             )
         except (OSError, ValueError, pa.ArrowException):
             return cls(file.format, None)
+
+    def odd_schema(self, storage: HadoopStorage, file: LogFile) -> pa.Schema | None:
+        """That of one of the files, if Spark cannot be left to find their types."""
+        with suppress(OSError, ValueError, pa.ArrowException):
+            if self.format == "parquet" and self.schema:
+                return odd_schema(parquet.read_metadata(_File(storage, file)))
+        return None
 
 
 def _parquet_schema(storage: HadoopStorage, file: LogFile) -> bytes | None:

@@ -22,7 +22,7 @@ def _roles_of(names: Sequence[str]) -> Roles:
     if "item" not in map(plain, names):
         raise InputError(f"there is no column 'item'. The columns are: {', '.join(map(repr, names[:40]))}.")
     for name in OWN_COLUMNS:
-        if list(map(plain, names)).count(name) > 1:
+        if sum(plain(own) in (name, f"{name}.1") for own in names) > 1:
             raise InputError(f"several columns are called {name!r}. Rename all but one.")
     return Roles(
         ("item_table_columns",), {"item_table_columns": list(names)}

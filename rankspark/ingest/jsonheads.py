@@ -15,6 +15,12 @@ Kinds = dict[str, set[str]]
 _SINGLE_VALUES = {str, int, float, bool}
 
 
+def holds_first_object(head: str) -> bool:
+    if re.match(r"\s*\[", head):
+        return next(_array_elements(head), None) is not None or not re.match(r"\s*\[\s*\{", head)
+    return "\n" in head or "\r" in head
+
+
 def kinds_in_array(head: str) -> Kinds:
     return _kinds_in(_array_elements(head))
 

@@ -1,4 +1,4 @@
-"""Parquet types that Spark refuses, or takes for something else: nanoseconds, clocks, durations, UUIDs, halves.
+"""Parquet types that Spark refuses or misreads: nanoseconds, clocks, durations, UUIDs, halves.
 
 Told a column's plain type, Spark reads the stored numbers or bytes, whatever the footer calls them.
 """
@@ -24,7 +24,7 @@ Reading = tuple[T.DataType, Callable[[Column], Column] | None]
 
 
 def odd_schema(footer: Any) -> pa.Schema | None:
-    """None if Spark can be left to itself. It can for its own files, whose nanoseconds are of another kind."""
+    """None if Spark can be left to itself, as with its own files, whose nanoseconds are of another kind."""
     schema, declared = footer.schema.to_arrow_schema(), str(footer.schema)
     is_odd = _ODD.search(declared) or any("duration[" in str(kind) for kind in schema.types)
     return schema.remove_metadata() if is_odd and " int96 " not in declared else None
@@ -38,7 +38,9 @@ def _little_endian(value: Column, start: int, length: int) -> Column:
 def _half(value: Column) -> Column:
     bits = _little_endian(value, 0, 2)
     exponent, fraction = F.shiftright(bits, 10) % 32, bits % 1024 / 1024
-    size = F.when(exponent == 0, fraction * 2**-14).when(exponent < 31, (1 + fraction) * F.pow(2, exponent - 15))
+    size = F.when(exponent == 0, fraction * 2**-14).when(
+        exponent < 31, (1 + fraction) * F.pow(2, exponent - 15)
+    )
     return F.when(bits < 1 << 15, size).otherwise(-size)
 
 

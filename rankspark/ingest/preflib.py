@@ -17,6 +17,10 @@ _TIER = r"(?:\d{1,9}|\{(?:\d{1,9}(?:,\d{1,9})*+)?\})"
 _ORDER = rf"^\d+[:,](?:{_TIER}(?:,{_TIER})*+)?$"
 
 
+def _lines(head: str) -> list[str]:
+    return [line.strip() for line in head.split(line_end(head)) if line.strip()]
+
+
 @dataclass(frozen=True)
 class PrefLib:
     names: tuple[tuple[int, str], ...]
@@ -24,18 +28,20 @@ class PrefLib:
     header_lines: int
     """Of the old format, whose header can look like orders. Today's header lines start with #."""
 
+    @staticmethod
+    def holds_header(head: str) -> bool:
+        lines = _lines(head)
+        if lines and lines[0].isdigit():
+            return len(lines) > int(lines[0]) + 2
+        return not all(line.startswith("#") for line in lines[:-1])
+
     @classmethod
-    def sniff(cls, head: str, is_whole: bool) -> "PrefLib | None":
-        """None if the head ends before the header does."""
-        lines = [line.strip() for line in head.split(line_end(head)) if line.strip()]
+    def sniff(cls, head: str) -> "PrefLib":
+        lines = _lines(head)
         if lines[0].isdigit():
             header_lines = int(lines[0]) + 2
-            if len(lines) <= header_lines and not is_whole:
-                return None
             found = [re.fullmatch(r"(\d+) *,(.*)", line) for line in lines[1 : header_lines - 1]]
         else:
-            if all(line.startswith("#") for line in lines[:-1]) and not is_whole:
-                return None
             pattern = re.compile(r"#\s*ALTERNATIVE\s+NAME\s+(\d+)\s*:(.*)", re.IGNORECASE)
             found, header_lines = [match for line in lines if (match := pattern.fullmatch(line))], 0
         if not found or not all(found):

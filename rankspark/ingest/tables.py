@@ -21,9 +21,12 @@ from rankspark.ingest.files import LogFile
 from rankspark.ingest.footers import Columnar
 from rankspark.ingest.joined import find_joined
 from rankspark.ingest.jsonfiles import Json
+from rankspark.ingest.jsonheads import holds_first_object
+from rankspark.ingest.parquet_types import stored_schema, with_values
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
 from rankspark.ingest.table_folders import load_table
+from rankspark.limits import MAX_HEAD_BYTES
 from rankspark.session import reading_session
 from rankspark.settings.log import FileSettings
 from rankspark.storage import HadoopStorage, for_spark, local_path, path_of
@@ -31,7 +34,17 @@ from rankspark.storage import HadoopStorage, for_spark, local_path, path_of
 _HEAD_BYTES = 1 << 16
 _JSON_HEAD_BYTES = 1 << 20
 _REMOTE_READERS = 16
+_WITHOUT_CHECKSUMS = {
+    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "fs.file.impl.disable.cache": "true",
+}
+"""Hadoop fails to name the checksum of a local file whose name has a colon."""
 Dialect = Delimited | Json | PrefLib | Columnar
+_HOLDS_ENOUGH: dict[str, Callable[[str], bool]] = {
+    "csv": lambda head: "\n" in head or "\r" in head,
+    "json": holds_first_object,
+    "preflib": PrefLib.holds_header,
+}
 
 
 @dataclass(frozen=True)
@@ -119,6 +132,20 @@ class FileReader:
         decoder = codecs.getincrementaldecoder(self.settings.encoding)(errors="replace")
         return decoder.decode(content).removeprefix("\ufeff"), len(content) < length
 
+    def _sufficient_head(self, file: LogFile) -> tuple[str, bool]:
+        """A head that holds the first record, and whether it is the whole file."""
+        length = _JSON_HEAD_BYTES if file.format == "json" else _HEAD_BYTES
+        while True:
+            head, is_whole = self._head(file, length)
+            if is_whole or _HOLDS_ENOUGH[file.format](head):
+                return head, is_whole
+            if length >= MAX_HEAD_BYTES:
+                raise InputError(
+                    f"its header or first record is broken, or longer than {MAX_HEAD_BYTES >> 20} MB, "
+                    "which is the limit."
+                )
+            length *= 4
+
     def _roles_with_partitions(self, names: tuple[str, ...], keys: tuple[str, ...]) -> Roles:
         own = set(map(plain, names))
         return self.roles_of([*names, *(key for key in keys if plain(key) not in own)])
@@ -129,10 +156,9 @@ class FileReader:
 
         if file.format in ("parquet", "orc"):
             return Columnar.sniff(self.storage, file)
-        length = _JSON_HEAD_BYTES if file.format == "json" else _HEAD_BYTES
         head = ""
         try:
-            head, is_whole = self._head(file, length)
+            head, is_whole = self._sufficient_head(file)
             if not head.strip():
                 return None
             if file.format == "csv":
@@ -140,13 +166,17 @@ class FileReader:
                 whole_lines = head if is_whole else head.rpartition("\n")[0] or head
                 is_tsv = self.settings.format == "tsv" or ".tsv" in file.path.rpartition("/")[2].lower()
                 return Delimited.sniff(
-                    whole_lines, self.settings.delimiter, roles_of, "\t" if is_tsv else ","
+                    whole_lines,
+                    self.settings.delimiter,
+                    roles_of,
+                    "\t" if is_tsv else ",",
+                    self.settings.header_row,
                 )
             if file.format == "json":
                 return Json.sniff(head, is_whole, roles_of)
-            while (dialect := PrefLib.sniff(head, is_whole)) is None:
-                head, is_whole = self._head(file, length := length * 8)
-            return dialect
+            return PrefLib.sniff(head)
+        except RecursionError:
+            raise InputError(f"{file.shown}: its lists or objects are nested too deeply.") from None
         except InputError as error:
             hint = "\nSome bytes do not decode: name the file's --encoding." if "\ufffd" in head else ""
             raise InputError(f"{file.shown}: {error}{hint}") from None
@@ -157,8 +187,12 @@ class FileReader:
         reader = self.spark.read
         if files[0].base:
             reader = reader.option("basePath", files[0].base)
+        if any(":" in file.path.rpartition("/")[2] for file in files):
+            reader = reader.options(**_WITHOUT_CHECKSUMS)
         if isinstance(dialect, Columnar):
             reader = reader.format(dialect.format).option("mergeSchema", dialect.schema is None)
+            if odd := dialect.odd_schema(self.storage, files[0]):
+                return Part(files, with_values(_loaded(reader.schema(stored_schema(odd)), files), odd))
             return Part(files, _loaded(reader, files))
         scan = dialect.scan(reader, _java_charset(self.settings.encoding))
         loaded = _loaded(scan.reader, files)

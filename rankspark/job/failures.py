@@ -20,6 +20,7 @@ _UNREADABLE = re.compile(
     r"Encountered error while reading|Could not read footer|is not a Parquet file|Malformed ORC|"
     r"Illegal Parquet type|TextParsingException|EOFException|ZipException"
 )
+_NO_CODEC = re.compile(r"native \w+ library not available")
 _VANISHED = re.compile(r"FILE_NOT_EXIST|SparkFileNotFoundException|PATH_NOT_FOUND")
 _NO_ROOM = re.compile(r"No space left on device|OutOfMemory|Python worker exited unexpectedly")
 """These may strike while a file is being read, and are no fault of that file's."""
@@ -66,6 +67,8 @@ def explained(settings: LogSettings) -> Iterator[None]:
                 f"The input cannot be read: {line}\n"
                 "It was removed during the run, or is not where every executor can read it."
             ) from None
+        if line := _line_with(_NO_CODEC, message):
+            raise InputError(f"The input cannot be unpacked: {line}\nUnpack it first, or use gzip.") from None
         if not _NO_ROOM.search(message) and (line := _line_with(_UNREADABLE, message)):
             raise InputError(
                 f"The input cannot be read: {line}\n"

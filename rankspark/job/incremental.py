@@ -11,7 +11,7 @@ log, reads new files under those, and starts again if the stored rows were read 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import reduce
 from operator import ior
 from typing import Any
@@ -53,14 +53,19 @@ _APPLIED_LATER = {"since", "as_of", "window", "max_rejected", "max_repaired", "m
 _CHANGEABLE = re.compile(
     r"(?i)\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uniform|uuid)\b"
 )
+_WINDOW = re.compile(r"(?i)\bover\s*\(")
 
 
 def _why_rows_can_change(settings: LogSettings) -> str | None:
     if settings.unlisted == "last":
         return "--unlisted last"
+    if settings.mirrored:
+        return "--mirrored"
+    if any(map(_WINDOW.search, settings.effect.values())):
+        return "an --effect that depends on other rows"
     if _CHANGEABLE.search(settings.where or ""):
         return "a --where that depends on the time or chance"
-    if any(map(_CHANGEABLE.search, getattr(settings, "effect", {}).values())):
+    if any(map(_CHANGEABLE.search, settings.effect.values())):
         return "an --effect that depends on the time or chance"
     return None
 
@@ -86,7 +91,12 @@ def _events(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _types(observations: Observations) -> list[str]:
-    return [observations.item_type, *(kind for name, kind in observations.frame.dtypes if name == "group")]
+    return [
+        observations.item_type,
+        *(kind for name, kind in observations.frame.dtypes if name == "group"),
+        *(["teams"] if observations.has_teams else []),
+        *(f"{name}: {astuple(spelling)}" for name, spelling in sorted(observations.spellings.items())),
+    ]
 
 
 @dataclass
@@ -116,6 +126,7 @@ class IncrementalSource(FileSource):
             "format",
             "delimiter",
             "encoding",
+            "header_row",
         } - _APPLIED_LATER
         shaping = self.settings.model_dump(mode="json", include=names)
         return shaping | {"method": packing.pairs, "intervals": packing.circles}
@@ -191,7 +202,7 @@ class IncrementalSource(FileSource):
                 raise empty_files(self.settings)
             return stored, None
 
-        observations = self._observed(Table.of(parts, agreement), packing.journal.now)
+        observations = self._observed(Table.of(parts, agreement), packing)
         shape = _types(observations), observations.spans_rows
         if stored and (stored.types, stored.is_long) != shape:
             raise UnusableState("the new files have other types of column")

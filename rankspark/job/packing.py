@@ -23,6 +23,8 @@ class Packing:
     cleanup: ExitStack
     pairs: bool
     circles: bool = False
+    proves_dates: bool = False
+    """Whether each file is also searched for dates that prove its order of day and month."""
 
     def of(
         self, observations: Observations, settings: LogSettings, versions: Mapping[str, int] | None = None

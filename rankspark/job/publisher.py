@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +10,6 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from rankspark.blocks.tasks import spooled
 from rankspark.errors import InputError, SettingsError
 from rankspark.job.items import Items
 from rankspark.job.journal import Journal
@@ -22,7 +20,7 @@ from rankspark.publish.store import Store, is_backfill
 from rankspark.results import Results
 from rankspark.run import Run
 from rankspark.settings.ranking import RankSettings
-from rankspark.storage import java_cause, storage_at, with_scheme
+from rankspark.storage import java_cause, storage_at
 
 
 def _unguarded(cause: str) -> InputError:

@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 
 from rankspark import classic
 from rankspark.blocks.capacity import BoundedCensus
-from rankspark.session import machine_memory
 from rankspark.blocks.census import NEVER, Census, take_census
 from rankspark.blocks.chunks import REMARK, SCHEMA, pack
 from rankspark.blocks.executors import cached, gather
@@ -20,6 +19,7 @@ from rankspark.blocks.tasks import spooled
 from rankspark.breaking import with_pairs
 from rankspark.ingest.observations import Observations
 from rankspark.period import Period
+from rankspark.session import machine_memory
 from rankspark.settings.base import instant, microseconds
 from rankspark.settings.log import LogSettings
 

@@ -34,7 +34,11 @@ class FrameSource(Source):
 
     def read(self, packing: Packing, store: Store | None) -> Log:
         observations = observations_of(
-            self.frame, self.settings, packing.journal.now, period=Period.of(self.settings)
+            self.frame,
+            self.settings,
+            packing.journal.now,
+            period=Period.of(self.settings),
+            proves_dates=packing.proves_dates,
         )
         return survey(packing.of(observations, self.settings), self.settings)
 
@@ -109,19 +113,21 @@ class FileSource(Source):
         if (table := self._reader.read(files)) is None:
             raise empty_files(self.settings)
         packing.caution(table.cautions)
-        observations = self._observed(table, packing.journal.now, Period.of(self.settings))
+        observations = self._observed(table, packing, Period.of(self.settings))
         return survey(packing.of(observations, self.settings), self.settings)
 
-    def observations(
-        self, files: Sequence[LogFile], now: int, period: Period | None = None
-    ) -> Observations | None:
-        """None if the files hold no rows."""
-        table = self._reader.read(files)
-        return self._observed(table, now, period) if table else None
+    def _observed(self, table: Table, packing: Packing, period: Period | None = None) -> Observations:
+        return observations_in(
+            table, self.settings, packing.journal.now, period, proves_dates=packing.proves_dates
+        )
 
-    def _observed(self, table: Table, now: int, period: Period | None = None) -> Observations:
-        settings = self.settings.model_copy(update={"count": "count"}) if table.is_counted else self.settings
-        return observations_of(table.frame, settings, now, table.known_items, period)
+
+def observations_in(
+    table: Table, settings: LogSettings, now: int, period: Period | None = None, *, proves_dates: bool = False
+) -> Observations:
+    if table.is_counted:
+        settings = settings.model_copy(update={"count": "count"})
+    return observations_of(table.frame, settings, now, table.known_items, period, proves_dates=proves_dates)
 
 
 def empty_files(settings: RankCommand | EvaluateCommand) -> InputError:

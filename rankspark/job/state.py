@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 from rankspark import classic
 from rankspark.blocks.census import Census, Totals
 from rankspark.blocks.chunks import SCHEMA, from_bytes, to_bytes
+from rankspark.blocks.doubts import Doubts
 from rankspark.job.reading import Counted
 from rankspark.job.sharing import unshared
 from rankspark.publish.store import Store
@@ -69,7 +70,7 @@ class State:
     signature: dict[str, Any]
     """The settings that shaped the chunks."""
     types: list[str]
-    """Of the items, and of the group if there is one."""
+    """Of the items; then of any group, teams, and text that effects read."""
     is_long: bool
     expires: int
     """When a row that was rejected as lying in the future stops doing so."""
@@ -124,7 +125,7 @@ def write_segment(store: Store, run: str, counted: Counted, schemas: Mapping[int
         store.storage.delete(folder)
         raise unshared(store.root)
     summary = {each.name: getattr(census, each.name) for each in fields(Census) if each.name != "tables"}
-    summary["totals"] = asdict(census.totals)
+    summary |= {"totals": asdict(census.totals), "doubts": asdict(census.doubts)}
     items = census.items if census.tables else pa.table({})
     content = to_bytes(items.replace_schema_metadata({"summary": json.dumps(summary)})).to_pybytes()
     store.storage.write(f"{folder}/{_CENSUS}", content)
@@ -160,6 +161,7 @@ def read_segment(spark: SparkSession, store: Store, segment: Segment) -> Counted
         summary = json.loads(items.schema.metadata[b"summary"])
         summary["examples"] = {reason: Counter(values) for reason, values in summary["examples"].items()}
         summary |= {"totals": Totals(**summary["totals"]), "reasons": Counter(summary["reasons"])}
+        summary["doubts"] = Doubts(**summary.get("doubts", {}))
         return Census(**summary, tables=[items.replace_schema_metadata()] if len(items) else [])
 
     return Counted(_chunks_in(spark, folder), segment.versions, census)

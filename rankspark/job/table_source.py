@@ -64,7 +64,11 @@ class TableSource(Source):
     def _read(self, period: Period, packing: Packing) -> Log:
         frames = [_near(frame, period, self.settings) for frame in self.frames]
         observations = observations_of(
-            self.agreement.table(frames), self.settings, packing.journal.now, period=Period.of(self.settings)
+            self.agreement.table(frames),
+            self.settings,
+            packing.journal.now,
+            period=Period.of(self.settings),
+            proves_dates=packing.proves_dates,
         )
         return survey(packing.of(observations, self.settings), self.settings)
 

@@ -28,6 +28,7 @@ SCHEMA = "reason string, value string, source string, record string, rows long"
 def rejected_rows(batches: Iterable[pa.RecordBatch], selection: Selection) -> Iterator[pa.RecordBatch]:
     for chunk in (chunk for chunk in unpack(batches) if fields.REASON in chunk):
         faulty = pc.is_in(chunk[fields.REASON], pa.array(list(REJECTED))).to_numpy()
+        faulty = faulty & (chunk.numbers(fields.ROWS) > 0)  # a row of totals is listed once
         rejected = chunk.filter(faulty & selection.live(chunk) & selection.in_period(chunk))
         if not len(rejected):
             continue

@@ -26,8 +26,8 @@ from rankspark.storage import Storage
 
 _RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
 _OWN_FILES = re.compile(
-    r"\.?(scores|rejected|top_k\.(csv|json)|report\.html|(state|run|model)\.json"
-    r"|effects\.(csv|parquet)|loadings\.parquet)(\.[0-9a-f]{32}|\.crc)*"
+    r"\.?(scores|model|rejected|top_k\.(csv|json)|effects\.csv|report\.html|(state|run)\.json)"
+    r"(\.[0-9a-f]{32}|\.crc)*"
 )
 _RUN = TypeAdapter(Run)
 _RIVALS = 50

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from rankspark.errors import RanksparkError, SettingsError
 from rankspark.session.machine import machine_memory, make_first_victim, prepare_environment
-from rankspark.settings.base import SparkSettings
+from rankspark.settings.base import Settings, SparkSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -162,12 +162,14 @@ def _quieten() -> None:
         logging.getLogger(noisy).disabled = True
 
 
-def _started(settings: SparkSettings) -> "SparkSession":
+def _uses_catalog(settings: Settings) -> bool:
+    return getattr(settings, "format", None) == "table" or bool(getattr(settings, "output_table", None))
+
+
+def _started(settings: SparkSettings, *, uses_catalog: bool) -> "SparkSession":
     _quieten()
     properties: dict[str, Any] = READING | settings.spark_conf
-    catalog = (
-        getattr(settings, "format", None) == "table" and "spark.sql.catalogImplementation" not in properties
-    )
+    catalog = uses_catalog and "spark.sql.catalogImplementation" not in properties
     if is_submitted():
         chosen = {"spark.master": settings.master} if settings.master else {}
         return _start(_SMALL_METHODS | properties | chosen, catalog)
@@ -177,9 +179,9 @@ def _started(settings: SparkSettings) -> "SparkSession":
         return _start_own({"spark.app.name": "rankspark"} | own_properties(master) | properties, catalog, log)
 
 
-def library_session() -> "SparkSession":
+def library_session(settings: Settings | None = None) -> "SparkSession":
     """The program's session. If it has none, one is started as for a command, and left running."""
-    return _running() or _started(SparkSettings())
+    return _running() or _started(SparkSettings(), uses_catalog=bool(settings and _uses_catalog(settings)))
 
 
 @contextmanager
@@ -188,7 +190,7 @@ def spark_session(settings: SparkSettings) -> Iterator["SparkSession"]:
         _quieten()
         yield running
         return
-    spark = _started(settings)
+    spark = _started(settings, uses_catalog=_uses_catalog(settings))
     try:
         yield spark
     finally:

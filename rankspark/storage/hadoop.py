@@ -14,6 +14,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import pyarrow as pa
+
 from rankspark.errors import SettingsError
 from rankspark.storage.base import Entry, local_path
 from rankspark.storage.local import local_entry, local_stretch
@@ -26,6 +28,7 @@ _STATUS = re.compile(
     r"\{path=([^\0]*?); isDirectory=(true|false);(?: length=(\d+);)?[^\0]*? modification_time=(-?\d+);"
 )
 _NO_CONNECTOR = re.compile(r"No FileSystem for scheme|ClassNotFoundException|NoClassDefFoundError")
+_ZSTD_BLOCK_BYTES = 1 << 18
 _CONNECTORS = {"s3a?": "hadoop-aws", "(abfs|wasb)s?": "hadoop-azure"}
 
 
@@ -141,8 +144,11 @@ class HadoopStorage:
     def head(self, path: str, length: int) -> bytes:
         """The first bytes of a file, decompressed as Spark's readers would."""
         name = path.rpartition("/")[2]
-        codec = self._codec(name.rpartition(".")[2] if "." in name else "")
-        if codec is None:
+        ending = name.rpartition(".")[2] if "." in name else ""
+        if ending in ("zst", "zstd"):  # Spark has its own decoder, since Hadoop's needs a native library
+            packed = pa.BufferReader(self.stretch(path, 0, length + _ZSTD_BLOCK_BYTES))
+            return pa.CompressedInputStream(packed, "zstd").read(length)
+        if (codec := self._codec(ending)) is None:
             return self.stretch(path, 0, length)
         with self._stream(path) as stream:
             return bytes(codec.createInputStream(stream).readNBytes(length))
@@ -183,10 +189,19 @@ class HadoopStorage:
                 return
             draft = self._path_class(target.getParent(), f".{target.getName()}.{uuid.uuid4().hex}")
             system.copyFromLocalFile(False, True, scratch, draft)
-            if not system.rename(draft, target):  # as on HDFS, when the target exists
-                self._replace(system, draft, target)
+            self._rename(system, draft, target)
 
-    def _replace(self, system: Any, draft: Any, target: Any) -> None:
+    def move(self, path: str, target: str) -> None:
+        """A file, within one filesystem and over any that is there."""
+        if (local := local_path(path)) is not None:  # Hadoop would leave a checksum, which an edit breaks
+            Path(local).replace(str(local_path(target)))
+            return
+        with self._at(path) as (system, located):
+            self._rename(system, located, self._path_class(target))
+
+    def _rename(self, system: Any, draft: Any, target: Any) -> None:
+        if system.rename(draft, target):  # HDFS refuses, when the target exists
+            return
         if self._conf.get(f"fs.AbstractFileSystem.{system.getUri().getScheme()}.impl"):
             rename = self._class("fs.Options$Rename")
             overwrite = self._gateway.new_array(rename, 1)

@@ -1,13 +1,16 @@
 """Read logs as far as their observations, and write those down as text such as A>B=C."""
 
 from collections import defaultdict
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from rankspark.ingest.columns import find_roles
 from rankspark.ingest.files import list_files
 from rankspark.ingest.observations import observations_of
+from rankspark.ingest.tables import FileReader
 from rankspark.job.failures import explained
-from rankspark.job.sources import FileSource
+from rankspark.job.sources import observations_in
 from rankspark.settings.base import instant
 from rankspark.settings.log import LogSettings
 from rankspark.settings.ranking import RankCommand
@@ -16,10 +19,15 @@ from rankspark.storage import HadoopStorage, path_of
 NOW = instant("2025-01-01")
 
 
+def observe_files(spark, files, settings):
+    reader = FileReader(spark, HadoopStorage(spark), settings, partial(find_roles, settings=settings))
+    table = reader.read(files)
+    return table and observations_in(table, settings, NOW)
+
+
 def observe(spark, *paths, **options):
     settings = RankCommand.of({"input": paths, **options})
-    files = list_files(HadoopStorage(spark), settings.input, settings.format)
-    return FileSource(spark, settings).observations(files, NOW)
+    return observe_files(spark, list_files(HadoopStorage(spark), settings.input, settings.format), settings)
 
 
 def read(spark, *paths, **options):

@@ -18,16 +18,35 @@ from tests.input.reading import fates, read
 
 MOMENT = datetime(2024, 1, 15, 22, 30, 0, 123456)
 IDS = [uuid.UUID(int=number) for number in (2**127 + 1, 2)]
-CLOCKS, SPANS = [time(0, 59, 58, 100000), time(1, 2, 3)], [timedelta(seconds=3598.1), timedelta(days=1, seconds=3)]
+CLOCKS, SPANS = (
+    [time(0, 59, 58, 100000), time(1, 2, 3)],
+    [timedelta(seconds=3598.1), timedelta(days=1, seconds=3)],
+)
 
 
 def by_pandas(path):
-    frame = pd.DataFrame({"name": ["a", "b"], "id_bytes": [b"\xff\x00", b"bo"], "id_category": pd.Categorical(["x", "y"])})
+    frame = pd.DataFrame(
+        {"name": ["a", "b"], "id_bytes": [b"\xff\x00", b"bo"], "id_category": pd.Categorical(["x", "y"])}
+    )
     frame["id_unsigned"] = np.array([2**64 - 1, 2], np.uint64)
-    frame["time_naive"], frame["time_zoned"] = pd.Timestamp(MOMENT).as_unit("ns"), pd.Timestamp(MOMENT, tz=UTC).tz_convert("Asia/Tokyo").as_unit("ns")
-    frame["place_span"], frame["place_clock"], frame["place_half"] = SPANS, CLOCKS, np.array([-1.5, 300], np.float16)
-    frame["place_small"], frame["place_decimal"] = np.array([1, 200], np.uint8), [Decimal("1.5"), Decimal("2.5")]
-    frame["nothing"], frame["nested"], frame["period"] = None, [{"at": [pd.Timestamp(1)]}] * 2, pd.Period("2024-01")
+    frame["time_naive"], frame["time_zoned"] = (
+        pd.Timestamp(MOMENT).as_unit("ns"),
+        pd.Timestamp(MOMENT, tz=UTC).tz_convert("Asia/Tokyo").as_unit("ns"),
+    )
+    frame["place_span"], frame["place_clock"], frame["place_half"] = (
+        SPANS,
+        CLOCKS,
+        np.array([-1.5, 300], np.float16),
+    )
+    frame["place_small"], frame["place_decimal"] = (
+        np.array([1, 200], np.uint8),
+        [Decimal("1.5"), Decimal("2.5")],
+    )
+    frame["nothing"], frame["nested"], frame["period"] = (
+        None,
+        [{"at": [pd.Timestamp(1)]}] * 2,
+        pd.Period("2024-01"),
+    )
     frame.assign(event=1).to_parquet(path)
     return {"id_bytes": "ff00>bo", "id_category": "x>y", "id_unsigned": f"{2**64 - 1}>2"}
 
@@ -47,17 +66,22 @@ def by_polars(path):
 
 def by_duckdb(path):
     rows = duckdb.sql(
-        """SELECT 1 AS event, name, id::UUID AS id_uuid, ?::TIMESTAMP_NS AS time_nanos, ?::TIMESTAMP AS time_micros,
-            span::INTERVAL AS place_span, clock::TIME AS place_clock, number::HUGEINT AS place_huge, clock::TIMETZ AS zoned,
-            '{}'::JSON AS document, MAP {'k': id::UUID} AS pairs, [clock::TIME] AS clocks, '101'::BIT AS bits
-        FROM (VALUES ('a', ?, '59 minutes', '00:59:58.1', 1), ('b', ?, '1 day', '01:02:03', 2)) AS t(name, id, span, clock, number)""",
+        """SELECT 1 AS event, name, id::UUID AS id_uuid,
+            ?::TIMESTAMP_NS AS time_nanos, ?::TIMESTAMP AS time_micros,
+            span::INTERVAL AS place_span, clock::TIME AS place_clock, number::HUGEINT AS place_huge,
+            clock::TIMETZ AS zoned, '{}'::JSON AS document, MAP {'k': id::UUID} AS pairs,
+            [clock::TIME] AS clocks, '101'::BIT AS bits
+        FROM (VALUES ('a', ?, '59 minutes', '00:59:58.1', 1), ('b', ?, '1 day', '01:02:03', 2))
+            AS t(name, id, span, clock, number)""",
         params=[MOMENT, MOMENT, *map(str, IDS)],
     )
     rows.write_parquet(str(path))
     return {"id_uuid": f"{IDS[0]}>{IDS[1]}"}
 
 
-@pytest.mark.parametrize("write", [by_pandas, *(pytest.param(each, marks=pytest.mark.slow) for each in (by_polars, by_duckdb))])
+@pytest.mark.parametrize(
+    "write", [by_pandas, *(pytest.param(each, marks=pytest.mark.slow) for each in (by_polars, by_duckdb))]
+)
 def test_every_type_serves_as_an_id_a_time_a_place_or_an_unused_column(spark, tmp_path, write):
     ids = write(path := tmp_path / "log.parquet")
     names = pq.read_schema(path).names
@@ -83,7 +107,11 @@ def test_a_name_with_a_colon_and_zstandard(rank, save, spark):
 def test_a_long_header_and_a_long_first_line_are_read(spark, save):
     questions = ",".join(f"{number} {'why ' * 300}" for number in range(100))
     long_line = json.dumps({"note": "x" * 2_000_000, "winner": "a", "loser": "b"})
-    logs = {"log.csv": f"{questions},winner,loser\n{',' * 100}a,b\n", "log.jsonl": f"{long_line}\n", "log.json": f"[{long_line}]"}
+    logs = {
+        "log.csv": f"{questions},winner,loser\n{',' * 100}a,b\n",
+        "log.jsonl": f"{long_line}\n",
+        "log.json": f"[{long_line}]",
+    }
     for name, text in logs.items():
         assert fates(read(spark, save(name, text))) == ["a>b"], name
 

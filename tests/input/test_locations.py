@@ -7,10 +7,9 @@ import pytest
 
 from rankspark.errors import InputError, SettingsError
 from rankspark.ingest.files import list_files
-from rankspark.job.sources import FileSource
 from rankspark.settings.ranking import RankCommand
 from rankspark.storage import HadoopStorage
-from tests.input.reading import fates, read, told
+from tests.input.reading import fates, observe_files, read, told
 
 
 def test_each_file_is_listed_once_and_markers_and_output_never(spark, save, tmp_path):
@@ -110,8 +109,9 @@ def test_a_file_that_arrives_after_the_listing_is_not_read(spark, save, tmp_path
     save("2.csv", "winner,loser\nB,C\n")
     files = list_files(HadoopStorage(spark), [str(tmp_path)], None)
     save("3.csv", "loser,winner\nA,C\n")
-    source = FileSource(spark, RankCommand.of({"input": str(tmp_path)}))
-    assert sorted(fates(source.observations(files, 0).frame.collect())) == ["A>B", "B>C"]
+    assert sorted(
+        fates(observe_files(spark, files, RankCommand(input=(str(tmp_path),))).frame.collect())
+    ) == ["A>B", "B>C"]
 
 
 def test_files_read_alike_in_any_session_and_leave_it_as_it_was(spark, save, tmp_path):
