@@ -16,15 +16,15 @@ _OWN_BLOCK_ROWS = 100_000
 """Chunks of this many rows are worth a thread each."""
 
 
-def fetched(chunks: Any) -> Sequence[pa.RecordBatch]:
-    """Straight from Spark's cache, with no Python worker between.
+def fetched(frame: Any) -> Sequence[pa.RecordBatch]:
+    """A frame's rows, with no Python worker between.
 
     Spark Connect has no such way, and gives none.
     """
-    if not classic.is_classic(chunks.sparkSession):
+    if not classic.is_classic(frame.sparkSession):
         return ()
-    with classic.arrow_batches(chunks.sparkSession, BLOB_BYTES // 2):
-        return chunks._collect_as_arrow()
+    with classic.arrow_batches(frame.sparkSession, BLOB_BYTES // 2):
+        return frame._collect_as_arrow()
 
 
 def held_blocks(

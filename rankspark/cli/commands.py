@@ -3,6 +3,8 @@
 import sys
 from dataclasses import asdict
 
+from pyspark.sql import SparkSession
+
 from rankspark.cli import printing
 from rankspark.cli.terminal import tell_of_passes
 from rankspark.evaluation.holdout import evaluate
@@ -12,7 +14,6 @@ from rankspark.job.periods import boards_by_period
 from rankspark.job.pipeline import run_job
 from rankspark.plaintext import board_table
 from rankspark.publish.formats import as_csv, as_json, records
-from rankspark.session import spark_session
 from rankspark.settings.log import FileSettings
 from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.settings.tools import SimulateCommand
@@ -27,10 +28,8 @@ def _journal(settings: FileSettings) -> Journal:
     return Journal()
 
 
-def run_rank(settings: RankCommand) -> None:
-    journal = _journal(settings)
-    with spark_session(settings) as spark:
-        results = run_job(spark, source_of(spark, settings), settings, journal)
+def run_rank(spark: SparkSession, settings: RankCommand) -> None:
+    results = run_job(spark, source_of(spark, settings), settings, _journal(settings))
     run, top = results.run, results.top()
     for line in printing.summary(run):
         logger.info("%s", line)
@@ -39,16 +38,14 @@ def run_rank(settings: RankCommand) -> None:
     printing.print_board(run, top.column_names, records(top), results.effects, settings.print)
 
 
-def run_simulate(settings: SimulateCommand) -> None:
-    with spark_session(settings) as spark:
-        simulate(spark, settings)
+def run_simulate(spark: SparkSession, settings: SimulateCommand) -> None:
+    simulate(spark, settings)
     folder = settings.output.rstrip("/")
     print(f"Wrote {settings.observations:,} rankings to {folder}/log and the true scores to {folder}/truth.")
 
 
-def run_evaluate(settings: EvaluateCommand) -> None:
-    with spark_session(settings) as spark:
-        found = evaluate(spark, source_of(spark, settings), settings, _journal(settings))
+def run_evaluate(spark: SparkSession, settings: EvaluateCommand) -> None:
+    found = evaluate(spark, source_of(spark, settings), settings, _journal(settings))
     if settings.print == "json":
         sys.stdout.write(as_json(asdict(found)))
     elif settings.print == "csv":
@@ -57,13 +54,12 @@ def run_evaluate(settings: EvaluateCommand) -> None:
         print(found)
 
 
-def run_history(settings: HistoryCommand) -> None:
-    with spark_session(settings) as spark:
-        source = source_of(spark, settings.model_copy(update={"window": None}))
-        boards = boards_by_period(spark, source, settings, _journal(settings))
-        if settings.output:
-            History(boards, spark).save(settings.output)
-            logger.info("Wrote history.csv, history.parquet and history.html in %s", settings.output)
+def run_history(spark: SparkSession, settings: HistoryCommand) -> None:
+    source = source_of(spark, settings.model_copy(update={"window": None}))
+    boards = boards_by_period(spark, source, settings, _journal(settings))
+    if settings.output:
+        History(boards, spark).save(settings.output)
+        logger.info("Wrote history.csv, history.parquet and history.html in %s", settings.output)
     top = top_of_each_period(boards)
     if settings.print == "json":
         sys.stdout.write(as_json({"history": records(top), "warnings": boards.last.run.warnings}))

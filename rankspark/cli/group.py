@@ -1,16 +1,34 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any
+from importlib import import_module
+from threading import Thread
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rankspark import __version__
 from rankspark.cli.options import Command, settings_from
+from rankspark.session import spark_session
+from rankspark.settings.base import SparkSettings
 from rankspark.settings.ranking import EvaluateCommand, RankCommand
 from rankspark.settings.tools import PlanCommand, ShowCommand, SimulateCommand
 from rankspark.settings.using import HistoryCommand, PredictCommand
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@contextmanager
+def _spark(settings: SparkSettings) -> Iterator["SparkSession"]:
+    """Python has nothing else to do while the JVM starts, so it imports the job."""
+    import_module("pyspark.sql")  # which both threads need
+    Thread(target=import_module, args=["rankspark.cli.commands"], name="rankspark-importer").start()
+    with spark_session(settings) as spark:
+        yield spark
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -35,9 +53,10 @@ def rank(**flags: Any) -> None:
       rankspark rank clicks/ --group-by query --factor position --output board
     """
     settings = settings_from(RankCommand, flags)
-    from rankspark.cli.commands import run_rank
+    with _spark(settings) as spark:
+        from rankspark.cli.commands import run_rank
 
-    run_rank(settings)
+        run_rank(spark, settings)
 
 
 @rankspark.command(cls=Command, settings=EvaluateCommand)
@@ -49,9 +68,10 @@ def evaluate(**flags: Any) -> None:
       rankspark evaluate games.csv --time date --split newest --methods mle --half-lives none,1y,4y
     """
     settings = settings_from(EvaluateCommand, flags)
-    from rankspark.cli.commands import run_evaluate
+    with _spark(settings) as spark:
+        from rankspark.cli.commands import run_evaluate
 
-    run_evaluate(settings)
+        run_evaluate(spark, settings)
 
 
 @rankspark.command(cls=Command, settings=PredictCommand)
@@ -79,18 +99,20 @@ def history(**flags: Any) -> None:
       rankspark history games.csv --time date --every 1y --half-life 4y --top-k 3 --output past
     """
     settings = settings_from(HistoryCommand, flags)
-    from rankspark.cli.commands import run_history
+    with _spark(settings) as spark:
+        from rankspark.cli.commands import run_history
 
-    run_history(settings)
+        run_history(spark, settings)
 
 
 @rankspark.command(cls=Command, settings=SimulateCommand)
 def simulate(**flags: Any) -> None:
     """Write a Plackett-Luce log, with its true scores beside it."""
     settings = settings_from(SimulateCommand, flags)
-    from rankspark.cli.commands import run_simulate
+    with _spark(settings) as spark:
+        from rankspark.cli.commands import run_simulate
 
-    run_simulate(settings)
+        run_simulate(spark, settings)
 
 
 @rankspark.command(cls=Command, settings=PlanCommand)

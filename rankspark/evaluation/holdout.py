@@ -13,7 +13,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from rankspark import classic, plaintext
-from rankspark.blocks.executors import collected, gather
+from rankspark.blocks.executors import collected
 from rankspark.blocks.selection import Selection
 from rankspark.errors import ConvergenceError, InputError, RanksparkError, SettingsError
 from rankspark.evaluation.metrics import HeldOut, against_truth, held_out_totals, time_histogram
@@ -107,7 +107,7 @@ def evaluate(
                 parameters=terms.parameters,
                 shared=terms.shared,
             )
-            totals: HeldOut = _summed(log, work)
+            totals: HeldOut = log.chunks.totalled(work, Sum())
     if not totals.scored:
         raise InputError("No held-out observation compares two items that the fit has seen. Lower --holdout.")
 
@@ -131,19 +131,13 @@ def evaluate(
     )
 
 
-def _summed(log: Log, work: Any) -> Any:
-    total = Sum()
-    gather(log.chunks.frame, work, total, classic.partitions(log.chunks.frame))
-    return total.result()
-
-
 def _split(log: Log, settings: EvaluateSettings) -> tuple[Selection, Selection]:
     whole, census = log.selection, log.census
     if settings.split == "random":
         to_fit = replace(whole, held_out=settings.holdout, seed=settings.seed)
         return to_fit, replace(to_fit, keep_held_out=True)
     edges = np.arange(census.oldest, census.newest + 1, (census.newest - census.oldest) // _TIME_BINS + 1)
-    counts = _summed(log, partial(time_histogram, selection=whole, edges=edges))
+    counts = log.chunks.totalled(partial(time_histogram, selection=whole, edges=edges), Sum())
     later = np.cumsum(counts[::-1])[::-1] / counts.sum()
     misses = np.where((counts > 0) & (later < 1), np.abs(later - settings.holdout), np.inf)
     cut = int(edges[misses.argmin()])

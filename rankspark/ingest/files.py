@@ -17,7 +17,8 @@ from rankspark.settings.base import DAY, instant
 from rankspark.storage import Entry, HadoopStorage, local_path, with_scheme
 
 _LOGGER = logging.getLogger("rankspark")
-_COMPRESSIONS = r"(\.(gz|bz2|deflate|zst|zstd|lz4|snappy))?$"
+_CODECS = "gz|bz2|deflate|zst|zstd|lz4|snappy"
+_SMALL_BYTES = 8 << 20
 _ENDINGS = {
     "parquet": "parquet|parq|pq",
     "orc": "orc",
@@ -25,7 +26,7 @@ _ENDINGS = {
     "json": "json|jsonl|ndjson",
     "preflib": "soc|soi|toc|toi",
 }
-_FORMATS = {name: re.compile(rf"(?i)\.({endings}){_COMPRESSIONS}") for name, endings in _ENDINGS.items()}
+_FORMATS = {name: re.compile(rf"(?i)\.({endings})(\.({_CODECS}))?$") for name, endings in _ENDINGS.items()}
 _PARTITIONS = re.compile(r"(/[^/=]+=[^/]*)+$")
 
 
@@ -50,6 +51,10 @@ class LogFile:
     def is_table(self) -> bool:
         """Then the path is that of a folder, which its format's own source must read."""
         return self.format not in _FORMATS
+
+    @property
+    def is_unpacked(self) -> bool:
+        return not re.search(rf"(?i)\.({_CODECS})$", self.path)
 
     @property
     def folder(self) -> str:
@@ -141,6 +146,12 @@ def list_files(
 def _directness(found: Found) -> int:
     """Of several ways to one file, the most direct is likeliest to pass through its key=value folders."""
     return -len(set(found.entry.path.split("/")) ^ set(found.real.split("/")))
+
+
+def are_small(files: Sequence[LogFile]) -> bool:
+    """Only plain text tells by its size how much it holds."""
+    is_packed = any(file.format in ("parquet", "orc") or not file.is_unpacked for file in files)
+    return not is_packed and sum(file.size for file in files) <= _SMALL_BYTES
 
 
 def within(files: Sequence[LogFile], time_column: str, period: Period, slack: int) -> list[LogFile]:

@@ -6,7 +6,6 @@ from functools import partial
 import pyarrow as pa
 
 from rankspark import classic
-from rankspark.blocks.executors import gather
 from rankspark.blocks.selection import Selection, Shared
 from rankspark.blocks.tasks import numbered
 from rankspark.job.fit import Fit
@@ -34,14 +33,12 @@ def learned_draw_rate(fit: Fit, point: Floats) -> float:
     """One pass over the chunks, since blocks no longer tell a draw from a win and a loss."""
     if not fit.log.census.totals.draws:
         return 0.0
-    chunks, total = fit.log.chunks.frame, Sum()
-    fitted = classic.shipped(chunks.sparkSession, (fit.items.keys, point), fit.cleanup)
+    chunks, fitted = fit.log.chunks, (fit.items.keys, point)
     work = partial(
         _tallies,
         selection=fit.log.selection,
         shared=fit.terms.shared,
         parameters=fit.terms.parameters,
-        fitted=fitted,
+        fitted=classic.shipped(chunks.frame.sparkSession, fitted, fit.cleanup),
     )
-    gather(chunks, work, total, classic.partitions(chunks))
-    return draw_rate(total.result())
+    return draw_rate(chunks.totalled(work, Sum()))

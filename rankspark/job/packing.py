@@ -25,12 +25,26 @@ class Packing:
     circles: bool = False
     proves_dates: bool = False
     """Whether each file is also searched for dates that prove its order of day and month."""
+    may_hold: bool = False
+    """Whether the chunks of a small log may stay on the driver."""
 
     def of(
-        self, observations: Observations, settings: LogSettings, versions: Mapping[str, int] | None = None
+        self,
+        observations: Observations,
+        settings: LogSettings,
+        versions: Mapping[str, int] | None = None,
+        *,
+        is_small: bool = False,
     ) -> Chunks:
+        may_swell = settings.unlisted == "last" or (self.pairs and settings.breaking != "circular")
         return packed(
-            observations, settings, self.cleanup, pairs=self.pairs, circles=self.circles, versions=versions
+            observations,
+            settings,
+            self.cleanup,
+            pairs=self.pairs,
+            circles=self.circles,
+            versions=versions,
+            on_driver=self.may_hold and is_small and not may_swell,
         )
 
     def caution(self, messages: Iterable[str]) -> None:

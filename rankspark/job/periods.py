@@ -11,9 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from rankspark import classic
 from rankspark.blocks.census import Census, Censuses, take_censuses
-from rankspark.blocks.executors import gather
 from rankspark.blocks.held import fetched
 from rankspark.blocks.tasks import numbered
 from rankspark.errors import InputError, RanksparkError, SettingsError
@@ -63,14 +61,10 @@ def _periods(log: Log, settings: HistorySettings) -> list[HistorySettings]:
 def _logs(log: Log, periods: Sequence[Period]) -> Iterator[Log]:
     """One pass counts every stretch between two of the periods' ends, and a period sums its stretches."""
     starts = np.unique([(period.start, period.stop) for period in periods])
-    total, chunks = Censuses(), log.chunks.frame
-    gather(
-        chunks,
-        partial(take_censuses, selection=log.selection, starts=starts),
-        total,
-        classic.partitions(chunks),
+    of_stretch = log.chunks.totalled(
+        partial(take_censuses, selection=log.selection, starts=starts), Censuses()
     )
-    of_stretch, summed, covered = total.result(), Census(), range(0)
+    summed, covered = Census(), range(0)
     for period in periods:
         wanted = range(*np.searchsorted(starts, [period.start, period.stop]))
         census, added = Census(), wanted
@@ -125,7 +119,7 @@ def boards_by_period(
         check_rows(log, settings, journal)
         Items.of(log).anchors(curation.resolved(settings.anchor))
         totals, periods = log.census.totals, _periods(log, suited_to(log, settings))
-        if max(totals.rows + totals.outside, totals.counted_entries) <= _HELD_ROWS:
+        if not log.chunks.held and max(totals.rows + totals.outside, totals.counted_entries) <= _HELD_ROWS:
             log = replace(log, chunks=replace(log.chunks, held=fetched(log.chunks.frame)))
         fitter, tables, failures, results = _Fitter(curation), [], [], None
         with journal.stage("periods"):

@@ -51,9 +51,9 @@ def read_log(
         compiled.load_in_background()
     with journal.stage("read"), explained(settings):
         circles = method.reads_pairs and settings.intervals
-        return read_with_proof(
-            source, Packing(journal, cleanup, pairs=method.reads_pairs, circles=circles), store
-        )
+        may_hold = settings.solve_on != "executors" and not settings.blocks
+        packing = Packing(journal, cleanup, pairs=method.reads_pairs, circles=circles, may_hold=may_hold)
+        return read_with_proof(source, packing, store)
 
 
 def suited_to(log: Log, settings: Chosen) -> Chosen:

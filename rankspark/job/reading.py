@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -14,10 +15,12 @@ from rankspark.blocks.capacity import BoundedCensus
 from rankspark.blocks.census import NEVER, Census, take_census
 from rankspark.blocks.chunks import REMARK, SCHEMA, pack
 from rankspark.blocks.executors import cached, gather
+from rankspark.blocks.held import fetched
 from rankspark.blocks.selection import Selection
-from rankspark.blocks.tasks import spooled
+from rankspark.blocks.tasks import Batches, spooled
 from rankspark.breaking import with_pairs
 from rankspark.ingest.observations import Observations
+from rankspark.numerics.sweeps import Result, Total
 from rankspark.period import Period
 from rankspark.session import machine_memory
 from rankspark.settings.base import instant, microseconds
@@ -47,7 +50,16 @@ class Chunks:
     parts: Sequence[Counted] = ()
     """Under --incremental, the same chunks by segment."""
     held: Sequence[pa.RecordBatch] = ()
-    """The same chunks on the driver, if they are few and will be fitted many times."""
+    """The same chunks on the driver, if they are few."""
+
+    def totalled(self, work: Callable[[Batches], Iterable[Any]], total: Total[Result]) -> Result:
+        """Of all that `work` yields, wherever the chunks are."""
+        if self.held:
+            for piece in work(self.held):
+                total.add(piece)
+        else:
+            gather(self.frame, work, total, classic.partitions(self.frame))
+        return total.result()
 
 
 def union(frames: Iterable[DataFrame]) -> DataFrame:
@@ -74,6 +86,10 @@ class Log:
 
     @classmethod
     def of(cls, chunks: Chunks, selection: Selection) -> "Log":
+        if chunks.held:
+            return cls(
+                chunks, selection, chunks.totalled(partial(take_census, selection=selection), Census())
+            )
         census, uncounted = Census(), [] if chunks.parts else [chunks.frame]
         for part in chunks.parts:
             if known := part.census_under(selection):
@@ -115,8 +131,12 @@ def packed(
     pairs: bool,
     circles: bool = False,
     versions: Mapping[str, int] | None = None,
+    on_driver: bool = False,
 ) -> Chunks:
-    """Chunks for this run alone or, given the files' `versions`, to be stored for later runs."""
+    """Chunks for this run alone or, given the files' `versions`, to be stored for later runs.
+
+    Packing a small log `on_driver` takes one Spark job for the whole run, and starts no Python worker.
+    """
     frame, pairs = observations.frame, pairs and not observations.has_teams  # teams take the exact fit
     if pairs:
         frame = with_pairs(observations, settings.breaking, settings.seed, circles)
@@ -125,9 +145,10 @@ def packed(
         unneeded += ["places", "shares"] if settings.breaking == "circular" else ["places"]
     many_rows = observations.spans_rows or observations.is_merged
     frame = _narrowed(frame.drop(*unneeded), every_source=versions is not None, many_rows=many_rows)
-    chunks = cached(
-        classic.without_history(frame.mapInArrow(spooled(partial(pack, versions=versions)), SCHEMA)), cleanup
-    )
+    chunks = frame.mapInArrow(spooled(partial(pack, versions=versions)), SCHEMA)
+    if on_driver and (held := list(pack(fetched(frame)))):
+        return Chunks(chunks, observations.item_type, observations.spans_rows, held=held)
+    chunks = cached(classic.without_history(chunks), cleanup)
     pairs_are_few = observations.only_pairs or settings.breaking == "circular" or not pairs
     if observations.is_bulk and pairs_are_few:
         # Spark 4 weighs a batch after every row, which takes longer than reading the row. A job of its own

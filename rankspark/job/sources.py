@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from rankspark.errors import InputError
 from rankspark.ingest.columns import find_roles
-from rankspark.ingest.files import LogFile, list_files, within
+from rankspark.ingest.files import LogFile, are_small, list_files, within
 from rankspark.ingest.observations import Observations, observations_of
 from rankspark.ingest.optional import CLOCK_SLACK
 from rankspark.ingest.rows import READER_COLUMNS
@@ -114,7 +114,7 @@ class FileSource(Source):
             raise empty_files(self.settings)
         packing.caution(table.cautions)
         observations = self._observed(table, packing, Period.of(self.settings))
-        return survey(packing.of(observations, self.settings), self.settings)
+        return survey(packing.of(observations, self.settings, is_small=are_small(files)), self.settings)
 
     def _observed(self, table: Table, packing: Packing, period: Period | None = None) -> Observations:
         return observations_in(

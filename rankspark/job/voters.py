@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from rankspark import classic, fields
-from rankspark.blocks.executors import gather
+from rankspark import fields
 from rankspark.blocks.selection import Selection
 from rankspark.job.fit import Fit, Fitted
 from rankspark.job.journal import Journal
@@ -35,14 +34,7 @@ def _votes(batches: Iterable[pa.RecordBatch], selection: Selection, key: int) ->
 
 def _voter(log: Log, key: int) -> tuple[str, int]:
     """The name behind a key, and how many observations have it."""
-    total = Sum()
-    gather(
-        log.chunks.frame,
-        partial(_votes, selection=log.selection, key=key),
-        total,
-        classic.partitions(log.chunks.frame),
-    )
-    return total.result().most_common(1)[0]
+    return log.chunks.totalled(partial(_votes, selection=log.selection, key=key), Sum()).most_common(1)[0]
 
 
 def _rank_without(item: int, shift: float, scores: Floats, ranks: Ints, groups: Ints) -> int:

@@ -49,10 +49,13 @@ def write_rejected(store: "Store", run: str, chunks: DataFrame, selection: Selec
 
     Executors may not reach the folder, and on an object store Spark's writer copies each file to commit it.
     """
+    if not count:
+        store.write(run, "rejected/part-00000.json", b"")
+        return
     rows = chunks.mapInArrow(spooled(partial(rejected_rows, selection=selection)), SCHEMA)
     lines = rows.select(F.to_json(F.struct("*"), {"ignoreNullFields": "false"}))
     parts = math.ceil(count / _LINES_PER_PART)
-    arriving = lines.repartition(parts).toLocalIterator() if parts else iter(())
-    for number in range(max(parts, 1)):
+    arriving = lines.repartition(parts).toLocalIterator()
+    for number in range(parts):
         part = "".join(f"{line}\n" for (line,) in islice(arriving, _LINES_PER_PART))
         store.write(run, f"rejected/part-{number:05}.json", part.encode())

@@ -7,6 +7,7 @@ import signal
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from rankspark.errors import RanksparkError, SettingsError
@@ -54,6 +55,15 @@ _JVM_OPTIONS = (
 _SMALL_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 # Given over 32 paths, Spark looks them up in a job, by default with a task for each.
 _FEW_LISTING_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": "8"}
+
+_BRIEF_BYTES = 4 << 20
+_BRIEF = {
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+ExitOnOutOfMemoryError",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.shuffle.partitions": "2",
+}
+"""For a command on so few bytes, which ends before any thorough compiling or planning could repay itself."""
 
 
 def is_submitted() -> bool:
@@ -166,6 +176,12 @@ def _uses_catalog(settings: Settings) -> bool:
     return getattr(settings, "format", None) == "table" or bool(getattr(settings, "output_table", None))
 
 
+def _is_brief(settings: SparkSettings) -> bool:
+    files = [Path(path) for path in getattr(settings, "input", ())]
+    are_files = bool(files) and all(map(os.path.isfile, files))
+    return are_files and sum(file.stat().st_size for file in files) <= _BRIEF_BYTES
+
+
 def _started(settings: SparkSettings, *, uses_catalog: bool) -> "SparkSession":
     _quieten()
     properties: dict[str, Any] = READING | settings.spark_conf
@@ -175,8 +191,11 @@ def _started(settings: SparkSettings, *, uses_catalog: bool) -> "SparkSession":
         return _start(_SMALL_METHODS | properties | chosen, catalog)
     master = settings.master or str(properties.get("spark.master", "local[*]"))
     prepare_environment(master)
+    own = {"spark.app.name": "rankspark"} | own_properties(master)
+    if master.startswith("local[") and _is_brief(settings):
+        own |= _BRIEF
     with tempfile.TemporaryFile() as log:
-        return _start_own({"spark.app.name": "rankspark"} | own_properties(master) | properties, catalog, log)
+        return _start_own(own | properties, catalog, log)
 
 
 def library_session(settings: Settings | None = None) -> "SparkSession":

@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 import rankspark
 from rankspark.blocks import executors
 from rankspark.blocks.tasks import Scratch
-from rankspark.cli.commands import source_of
+from rankspark.inputs import source_of
 from rankspark.job import incremental
 from rankspark.job.journal import Journal
 from rankspark.job.pipeline import run_job
