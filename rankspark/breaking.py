@@ -7,9 +7,9 @@ A pair is the positions of its winner and loser within the observation, packed i
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rankspark.circle import NEIGHBOURS, POSITION, SHORT_NEIGHBOURS, with_circle, with_short_pairs
+from rankspark.circle import NEIGHBOURS, POSITION, SHORT_NEIGHBOURS, SHORT_SIZE, with_circle, with_short_pairs
 from rankspark.ingest.observations import Observations
-from rankspark.ingest.rows import set_aside
+from rankspark.ingest.rows import compiled_apart, set_aside
 from rankspark.limits import MAX_OBSERVATION_PAIRS
 from rankspark.settings.base import Breaking
 
@@ -36,13 +36,13 @@ def with_pairs(observations: Observations, breaking: Breaking, seed: int, circle
         )
 
     frame = frame.withColumn("ranked", F.expr(_RANKED))
+    has_short_pairs = breaking == "circular" and observations.is_strict and not circles
     even_share = "least(1D, 2D / (size(items) - 1))"
     if breaking == "circular":
         if circles:
             kept.append("circle")
-        elif observations.is_strict:
-            frame, kept = with_short_pairs(frame, seed), [*kept, "short_pairs"]
-            frame = frame.withColumn("ranked", F.expr("if(short_pairs IS NULL, ranked, NULL)"))
+        elif has_short_pairs:
+            frame = frame.withColumn("ranked", F.expr(f"if(size(items) > {SHORT_SIZE}, ranked, NULL)"))
         frame = with_circle(frame, seed)
         pairs = f"if(ranked = 1, {_ALL_PAIRS}, {NEIGHBOURS})"
         share, all_whole = f"if(ranked = 1, {even_share}, 1D)", "places IS NULL"
@@ -58,13 +58,14 @@ def with_pairs(observations: Observations, breaking: Breaking, seed: int, circle
     decided = f"filter(pairs, pair -> {_WINNER} < ranked)"
     returns = f"transform(filter(pairs, pair -> {_TIED}), pair -> shiftleft(pair, 32) + {_WINNER})"
     shares = f"transform(pairs, pair -> {share} * if({_TIED}, .5D, 1D))"
-    return (
+    frame = (
         frame.withColumn("pairs", F.expr(pairs))
         .withColumn("pairs", F.expr(f"if(places IS NULL, pairs, {decided})"))
         .withColumn("pairs", F.expr(f"if(places IS NULL, pairs, concat(pairs, {returns}))"))
         .withColumn("shares", F.expr(f"if({all_whole}, NULL, {shares})"))
         .select(kept)
     )
+    return with_short_pairs(compiled_apart(frame), seed) if has_short_pairs else frame
 
 
 def pair_rows(broken: DataFrame) -> DataFrame:

@@ -8,7 +8,8 @@ from pyspark.sql import functions as F
 
 POSITION = (1 << 20) - 1
 _SEAT, _NEXT_SEAT = f"key & {POSITION}", f"keys[if(i = 0, size(keys), i) - 1] & {POSITION}"
-_SHORT = range(8)
+SHORT_SIZE = 8
+_SHORT = range(SHORT_SIZE)
 
 
 def _hash(item: str) -> str:
@@ -45,28 +46,23 @@ def with_circle(frame: DataFrame, seed: int) -> DataFrame:
 
 
 def with_short_pairs(frame: DataFrame, seed: int) -> DataFrame:
-    """The same circle for up to 8 items, without arrays or lambdas, which take most of the time.
+    """The same circle for up to 8 items, without lambdas, which take half of the time.
 
     `short_pairs` has a byte for each pair, and is null for a longer observation.
     """
-
-    def seat_of(i: int) -> str:
-        lower_keys = (f"shiftleft(int(key{j} < key{i}), {j})" for j in _SHORT if j != i)
-        return f"bit_count({' | '.join(lower_keys)})"
 
     def pair_at(i: int) -> str:
         return f"shiftleft({_pair(f'seat{i}', f'seat{i - 1}' if i else 'last_seat', 4)}, {8 * i})"
 
     pairs = " | ".join(map(pair_at, _SHORT))
     used_bytes = "shiftrightunsigned(-1L, 64 - 8 * if(seats = 2, 1, seats))"
+    keys = ", ".join(f"if({i} < seats, {_key(f'hash{i}', i)}, {2**63 - 1}L)" for i in _SHORT)
     steps = [
-        {"seats": f"if(size(items) BETWEEN 2 AND {len(_SHORT)}, size(items), 0)"},
-        {f"hash{i}": f"if({i} < seats, {_hash(f'items[{i}]')}, 0L)" for i in _SHORT},
+        {"seats": f"if(size(items) BETWEEN 2 AND {SHORT_SIZE}, size(items), 0)"},
+        {f"hash{i}": f"if({i} < seats, {_hash(f'get(items, {i})')}, 0L)" for i in _SHORT},
         {"salt": " ^ ".join([f"xxhash64({seed:d}L)", *(f"hash{i}" for i in _SHORT)])},
-        {f"key{i}": f"if({i} < seats, {_key(f'hash{i}', i)}, {2**63 - 1}L)" for i in _SHORT},
-        {"seating": " | ".join(f"shiftleft({i}L, 4 * {seat_of(i)})" for i in _SHORT[1:])},
-        {f"seat{i}": f"shiftright(seating, {4 * i}) & 7" for i in _SHORT}
-        | {"last_seat": "shiftright(seating, 4 * seats - 4) & 7"},
+        {"keys": f"sort_array(array({keys}))"},
+        {f"seat{i}": f"get(keys, {i}) & 7" for i in _SHORT} | {"last_seat": "get(keys, seats - 1) & 7"},
         {"short_pairs": f"if(seats > 0, ({pairs}) & {used_bytes}, NULL)"},
     ]
     kept = [*frame.columns, "short_pairs"]

@@ -96,6 +96,12 @@ def with_properties(spark: SparkSession, properties: Mapping[str, str]) -> Spark
     return copy
 
 
+def moved_to(spark: SparkSession, frame: DataFrame) -> DataFrame:
+    """A frame that has been analysed in one session, to be planned and run in a copy of that."""
+    datasets = getattr(spark._jvm, frame._jdf.getClass().getName())
+    return DataFrame(datasets.ofRows(spark._jsparkSession, frame._jdf.logicalPlan()), spark)
+
+
 def blob_session(spark: SparkSession) -> SparkSession:
     """For frames of blobs. Spark 3 cannot weigh a batch, and would fill one with 10,000 of them."""
     if not is_classic(spark) or not spark.version.startswith("3.") or spark.conf.get(_BATCH_ROWS) == "1":

@@ -9,6 +9,7 @@ import pytest
 from rankspark.blobs import blobs_in, rejoined, sliced
 from rankspark.blocks import chunks, layout, tasks
 from rankspark.blocks.census import Census, take_census
+from rankspark.blocks.numbering import Numbering
 from rankspark.blocks.selection import Selection
 from rankspark.numerics.pairs import PairBlock
 from rankspark.numerics.sampling import World
@@ -55,7 +56,9 @@ def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
     tiling = layout.PairLayout.balanced(np.bincount(RANKINGS[:, 0], minlength=ITEMS), count)
     fragments = {}
     for block, fragment in tasks.opened(
-        tasks.cut_fragments(packed, Selection(), lambda: pa.array(range(ITEMS)), tiling, range(count))
+        tasks.cut_fragments(
+            packed, Selection(), lambda: Numbering.of(pa.array(range(ITEMS))), tiling, range(count)
+        )
     ):
         fragments.setdefault(block, []).append(fragment)
     blocks = [tiling.assemble(*block) for block in fragments.items()]
@@ -104,7 +107,7 @@ def test_a_cached_chunk_is_cut_into_small_blobs_and_comes_back_whole(packed, mon
 def test_fragments_of_whole_observations_stay_small_and_lose_nothing(packed, monkeypatch):
     monkeypatch.setattr(layout, "_FRAGMENT_ENTRIES", 100)
     cut = tasks.cut_fragments(
-        packed, Selection(), lambda: pa.array(range(ITEMS)), layout.RankingLayout(2), [0, 1]
+        packed, Selection(), lambda: Numbering.of(pa.array(range(ITEMS))), layout.RankingLayout(2), [0, 1]
     )
     fragments = [fragment for _, fragment in tasks.opened(cut)]
     assert max(sum(slab.items.size for slab in fragment) for fragment in fragments) <= 200

@@ -1,8 +1,12 @@
 """Refuse a log with too many items while it is being counted, before it exhausts anyone's memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from rankspark.blocks.census import Census
+from rankspark.blocks.layout import positions_of
+from rankspark.blocks.numbering import hashes_of
 from rankspark.errors import InputError
 from rankspark.limits import MAX_ITEMS
 
@@ -20,6 +24,19 @@ class BoundedCensus(Census):
     memory: int = 0
     """The bytes that the driver's machine has."""
     is_local: bool = False
+    shares: int = 0
+    """Its parts are so many sets of keys, which a hash decides. Tasks can then sum them side by side."""
+
+    def parts(self) -> list[tuple[int, Census]]:
+        if not self.shares or not self.result().tables:
+            return super().parts()
+        shares = hashes_of(self.items["key"].combine_chunks()) % np.uint64(self.shares)
+        pieces = (
+            (share, part)
+            for share, rows in positions_of(shares, self.shares, len(shares))
+            for _, part in Census(tables=[self.items.take(rows)]).parts()
+        )
+        return [(0, replace(self, tables=[])), *pieces]
 
     def _merge_tables(self) -> None:
         super()._merge_tables()

@@ -34,15 +34,20 @@ REMARK = pa.schema(
 """Columns that may arrive together, as JSON, in one called `remark`."""
 _REFUSED = pa.array(list(REFUSED))
 _ENTRIES = 8_000_000
+_EACH_BYTE = np.uint64(0x0101010101010101)
+"""A product with this has the sum of a word's bytes in its top byte."""
 BLOB_BYTES = 2 << 20
 """The JVM copies a blob several times. Up to about this size it reuses its buffers, which halves the cost."""
 
 
 def to_bytes(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
+    def write_to(sink: Any) -> None:
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+
+    write_to(measure := pa.MockOutputStream())  # a buffer that grows would be copied each time
+    write_to(pa.FixedSizeBufferWriter(content := pa.py_buffer(np.empty(measure.size(), np.uint8))))
+    return content
 
 
 def from_bytes(content: Any) -> pa.Table:
@@ -50,16 +55,23 @@ def from_bytes(content: Any) -> pa.Table:
 
 
 def lengths(lists: Any) -> Ints:
-    return pc.list_value_length(lists).fill_null(0).to_numpy()
+    sizes = pc.list_value_length(lists)
+    return (sizes.fill_null(0) if sizes.null_count else sizes).to_numpy()
+
+
+def _as_numpy(values: Any) -> Any:
+    """NumPy asks for large pages, so it joins pieces several times as fast as Arrow does."""
+    pieces = [piece.to_numpy(zero_copy_only=False) for piece in getattr(values, "chunks", [values])]
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
 def encode(values: Any) -> tuple[Ints, pa.Array]:
     """The position of each value among the distinct values, and those."""
     if pa.types.is_integer(values.type) and len(values):
-        numbers = values.to_numpy()
+        numbers = _as_numpy(values)
         lowest, highest = int(numbers.min()), int(numbers.max())
         if highest - lowest < 4 * len(numbers):  # a table of flags is several times quicker than hashing
-            offsets = numbers - lowest
+            offsets = numbers - lowest if lowest else numbers
             seen = np.zeros(highest - lowest + 1, bool)
             seen[offsets] = True
             return (np.cumsum(seen, dtype=np.int32) - 1)[offsets], pa.array(np.flatnonzero(seen) + lowest)
@@ -116,7 +128,10 @@ def _sides(pairs: Any, short_pairs: Any, position: np.dtype[Any]) -> dict[str, p
     if short_pairs is not None:
         packed = short_pairs.fill_null(0).to_numpy().view(np.uint8)
         is_pair = packed != 0
-        counts, is_long = counts + is_pair.reshape(-1, 8).sum(axis=1, dtype=np.int32), counts > 0
+        counts, is_long = (
+            counts + (is_pair.view(np.uint64) * _EACH_BYTE >> np.uint64(56)).astype(np.int32),
+            counts > 0,
+        )
         packed, from_long = packed[is_pair], np.repeat(is_long, counts)
         for name, from_short in (("losers", packed & 15), ("winners", packed >> 4)):
             merged = np.empty(len(from_long), position)

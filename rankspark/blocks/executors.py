@@ -18,8 +18,10 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from rankspark import classic
 from rankspark.blobs import sliced
 from rankspark.blocks import tasks
+from rankspark.blocks.capacity import BoundedCensus
 from rankspark.blocks.chunks import BLOB_BYTES
 from rankspark.blocks.layout import Layout
+from rankspark.blocks.numbering import Numbering
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import PARCELS, Batches, Missing, Scratch, Sharded
 from rankspark.errors import InputError
@@ -42,6 +44,11 @@ def cached(frame: DataFrame, cleanup: ExitStack, level: StorageLevel = StorageLe
     return frame
 
 
+def combiners(task_count: int) -> int:
+    """How many tasks sum the replies of so many; none if those go straight to the driver."""
+    return max(_DIRECT_REPLIES, task_count // _DIRECT_REPLIES) if task_count > _DIRECT_REPLIES else 0
+
+
 def gather(
     frame: DataFrame, work: Callable[[Batches], Iterable[Any]], total: Total[Any], task_count: int
 ) -> list[int]:
@@ -59,8 +66,11 @@ def gather(
 
     last_step = reply
     if task_count > _DIRECT_REPLIES:
-        spread = ["number"] if isinstance(total, VectorTotal) else []
-        frame, last_step = frame.mapInArrow(reply, PARCELS).repartition(_DIRECT_REPLIES, *spread), combine
+        frame, last_step = frame.mapInArrow(reply, PARCELS), combine
+        if isinstance(total, VectorTotal | BoundedCensus):  # each part is summed once, by one task
+            frame = frame.repartition(combiners(task_count), "number")
+        else:
+            frame = frame.repartition(_DIRECT_REPLIES)
     replies = frame.mapInArrow(lambda batches: sliced(last_step(batches)), PARCELS)
     with classic.arrow_batches(frame.sparkSession, _BATCH_BYTES):
         parcels = classic.collect_blobs(replies)[::-1]
@@ -170,17 +180,20 @@ class ExecutorBlocks:
         return total.result()
 
 
-def block_count(chunks: DataFrame, entries: int) -> int:
-    """Enough to keep each block small, and a whole number for each core."""
-    cores = classic.cores(chunks.sparkSession)
+def block_count(cores: int, entries: int, spanned_items: int = 0) -> int:
+    """Enough to keep each block small, and a whole number for each core.
+
+    Each block's kernel handles a vector over `spanned_items`, which must not outweigh its own entries.
+    """
     if entries < cores * 1_000_000:
         return min(cores, max(2, entries // 1_000_000))
-    return cores * math.ceil(entries / _BLOCK_ENTRIES / cores)
+    return cores * math.ceil(entries / max(_BLOCK_ENTRIES, 2 * spanned_items) / cores)
 
 
-def _require_room_in_a_plan(keys: pa.Array, *, with_vector: bool) -> None:
+def _require_room_in_a_plan(numbering: Numbering, *, with_vector: bool) -> None:
     """Spark Connect has no broadcasts, so the items' ids and scores travel within each request."""
-    if (size := keys.nbytes + with_vector * 8 * len(keys)) > _CONNECT_BYTES:
+    keys = numbering.keys
+    if (size := numbering.nbytes + with_vector * 8 * len(keys)) > _CONNECT_BYTES:
         raise InputError(
             f"The log's {len(keys):,} items take {size >> 20} MB, and Spark Connect carries at most "
             f"{_CONNECT_BYTES >> 20} MB in a request. Use spark-submit, or a classic session."
@@ -190,7 +203,7 @@ def _require_room_in_a_plan(keys: pa.Array, *, with_vector: bool) -> None:
 def build_blocks(
     chunks: DataFrame,
     selection: Selection,
-    keys: pa.Array,
+    numbering: Numbering,
     layout: Layout,
     *,
     on_driver: bool,
@@ -198,10 +211,10 @@ def build_blocks(
     cleanup: ExitStack,
 ) -> Blocks:
     if not classic.is_classic(chunks.sparkSession):
-        _require_room_in_a_plan(keys, with_vector=not on_driver)
+        _require_room_in_a_plan(numbering, with_vector=not on_driver)
     slots = _slots(layout.count)
-    all_keys = classic.shipped(chunks.sparkSession, keys, cleanup)
-    cut = partial(tasks.cut_fragments, selection=selection, all_keys=all_keys, layout=layout, slots=slots)
+    shipped = classic.shipped(chunks.sparkSession, numbering, cleanup)
+    cut = partial(tasks.cut_fragments, selection=selection, numbering=shipped, layout=layout, slots=slots)
     fragments = chunks.mapInArrow(tasks.spooled(cut), PARCELS)
     if on_driver and small:
         collected: dict[int, list[Any]] = {}

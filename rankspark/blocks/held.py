@@ -8,8 +8,8 @@ import pyarrow as pa
 from rankspark import classic
 from rankspark.blocks.chunks import BLOB_BYTES, Chunk
 from rankspark.blocks.layout import Layout
+from rankspark.blocks.numbering import Numbering
 from rankspark.blocks.selection import Selection
-from rankspark.blocks.tasks import numbered
 from rankspark.numerics.sweeps import Block, LocalBlocks, side_by_side
 
 _OWN_BLOCK_ROWS = 100_000
@@ -30,7 +30,7 @@ def fetched(frame: Any) -> Sequence[pa.RecordBatch]:
 def held_blocks(
     batches: Sequence[pa.RecordBatch],
     selection: Selection,
-    keys: pa.Array,
+    numbering: Numbering,
     layout: Layout,
     *,
     may_split: bool,
@@ -39,9 +39,7 @@ def held_blocks(
 
     def fragments(chunk: Chunk) -> Iterator[Any]:
         if len(selected := selection.of(chunk)):
-            yield from (
-                fragment for _, fragment in layout.fragments(selected, numbered(chunk.keys["key"], keys))
-            )
+            yield from (fragment for _, fragment in layout.fragments(selected, numbering(chunk.keys["key"])))
 
     def block(chunk: Chunk) -> Iterator[Block]:
         if own := list(fragments(chunk)):

@@ -51,7 +51,7 @@ class Layout(Protocol):
     def assemble(self, block: int, fragments: Sequence[Any]) -> Block: ...
 
 
-def _by_block(blocks: Ints, count: int, most: int) -> Iterator[tuple[int, Ints]]:
+def positions_of(blocks: Ints, count: int, most: int) -> Iterator[tuple[int, Ints]]:
     """Where each block occurs, in runs of no more than `most`."""
     blocks = blocks.astype(np.min_scalar_type(count), copy=False)
     if count <= _FEW_BLOCKS:
@@ -117,7 +117,7 @@ class PairLayout:
         blocks = np.repeat(firsts, np.diff(self.row_bounds))[winners]
         if self.columns > 1:
             blocks += (losers // self._width).astype(blocks.dtype)
-        for block, members in _by_block(blocks, self.count, _FRAGMENT_ENTRIES):
+        for block, members in positions_of(blocks, self.count, _FRAGMENT_ENTRIES):
             yield block, (winners[members], losers[members], None if counts is None else counts[members])
 
     def assemble(self, block: int, fragments: Sequence[PairFragment]) -> PairBlock:
@@ -161,7 +161,7 @@ class RankingLayout:
                 else (slab.fingerprints() >> 33).astype(np.int64)
             )
             most = math.ceil(_FRAGMENT_ENTRIES / slab.width)
-            for block, members in _by_block(hashes % self.count, self.count, most):
+            for block, members in positions_of(hashes % self.count, self.count, most):
                 dealt.setdefault(block, []).append(slab[members])
                 entries[block] += len(members) * slab.width
                 if entries[block] >= _FRAGMENT_ENTRIES:

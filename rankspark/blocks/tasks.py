@@ -10,6 +10,7 @@ import mmap
 import os
 import pickle
 import shutil
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,12 +21,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankspark.blobs import blob_column, blobs_in
 from rankspark.blocks.layout import Layout
+from rankspark.blocks.numbering import Numbering
 from rankspark.blocks.selection import Selection
-from rankspark.numerics.sweeps import Ints, Kernel, Total
+from rankspark.numerics.sweeps import Kernel, Total
 
 Batches = Iterable[pa.RecordBatch]
 PARCELS = "number int, parcel binary"
@@ -38,9 +39,14 @@ def _local_disk() -> str:
     return os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0]
 
 
-@cache
 def _settle_worker() -> None:
     """A worker collects garbage after every task. Walking the imported modules can outlast the task."""
+    _freeze(len(sys.modules))
+
+
+@cache
+def _freeze(modules: int) -> None:
+    """Once for each number of modules, since some are only loaded by a later task."""
     gc.collect()
     gc.freeze()
 
@@ -64,6 +70,7 @@ def spooled(work: Callable[[Batches], Batches]) -> Callable[[Batches], Iterator[
             yield from held
             spill.seek(0)
             yield from (pickle.load(spill) for _ in range(spilled))
+        _settle_worker()
 
     return replies
 
@@ -91,6 +98,7 @@ def totalled(pieces: Iterable[Any], total: Total[Any]) -> Iterator[pa.RecordBatc
         else:
             total.add(piece)
     yield from (parcel(number, part) for number, part in total.parts())
+    _settle_worker()
 
 
 @dataclass(frozen=True)
@@ -110,26 +118,17 @@ class Sharded:
         ]
 
 
-def numbered(keys: Any, all_keys: pa.Array) -> Ints:
-    """Each key's position among all keys, which are sorted; -1 if it is not there."""
-    if not pa.types.is_integer(all_keys.type):
-        return pc.index_in(keys, value_set=all_keys).fill_null(-1).to_numpy()
-    known, wanted = all_keys.to_numpy(), keys.to_numpy()
-    found = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
-    return np.where(known[found] == wanted, found, -1).astype(np.int32)
-
-
 def cut_fragments(
     batches: Batches,
     selection: Selection,
-    all_keys: Callable[[], pa.Array],
+    numbering: Callable[[], Numbering],
     layout: Layout,
     slots: Sequence[int],
 ) -> Iterator[pa.RecordBatch]:
     for chunk in selection.chunks(batches):
         selected = selection.of(chunk)
         if len(selected):
-            for block, fragment in layout.fragments(selected, numbered(chunk.keys["key"], all_keys())):
+            for block, fragment in layout.fragments(selected, numbering()(chunk.keys["key"])):
                 yield parcel(slots[block], fragment)
 
 
@@ -179,7 +178,6 @@ class Scratch:
         return pickle.loads(skeleton, buffers=buffers)
 
     def sweep(self, batches: Batches, kernel: Kernel, vectors: Sequence[Any]) -> Iterator[Any]:
-        _settle_worker()
         for slot in (slot for batch in batches for slot in batch["number"].to_pylist()):
             try:
                 block = self._map(slot)

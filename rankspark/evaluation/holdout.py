@@ -102,7 +102,7 @@ def evaluate(
             work = partial(
                 held_out_totals,
                 selection=to_score,
-                keys=classic.shipped(spark, items.keys, cleanup),
+                numbering=classic.shipped(spark, items.numbering, cleanup),
                 candidates=[classic.shipped(spark, vector, cleanup) for vector in vectors],
                 parameters=terms.parameters,
                 shared=terms.shared,

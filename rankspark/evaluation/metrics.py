@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from rankspark.blocks.numbering import Numbering
 from rankspark.blocks.selection import Selected, Selection, Shared
-from rankspark.blocks.tasks import numbered
 from rankspark.fields import TIME
 from rankspark.numerics.parameters import Parameters
 from rankspark.numerics.rankings import RankingBlock
@@ -77,7 +77,7 @@ def _accuracy(slab: Slab, strengths: Floats) -> tuple[float, float]:
 def held_out_totals(
     batches: Iterable[pa.RecordBatch],
     selection: Selection,
-    keys: Callable[[], pa.Array],
+    numbering: Callable[[], Numbering],
     candidates: Sequence[Callable[[], Floats]],
     parameters: Parameters,
     shared: Shared,
@@ -86,7 +86,7 @@ def held_out_totals(
         selected = selection.of(chunk)
         if not len(selected):
             continue
-        slabs, scored = _among_seen(selected, numbered(chunk.keys["key"], keys()), shared)
+        slabs, scored = _among_seen(selected, numbering()(chunk.keys["key"]), shared)
         sums = np.zeros((len(candidates), 3))
         for number, scores in enumerate(candidate() for candidate in candidates):
             for at, _ in parameters.design.stages(RankingBlock(slice(0, parameters.items), slabs), scores):

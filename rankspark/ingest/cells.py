@@ -1,6 +1,8 @@
 """Read single cells as people write them. Each gives null where it cannot, under ANSI mode or not."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from pyspark.sql import Column
@@ -34,6 +36,12 @@ def trimmed(text: Column) -> Column:
     return F.btrim(text, F.lit(PADDING))
 
 
+def needs_trimming(text: Column) -> Column:
+    """True at least for text that is empty or padded. It costs a fraction of what trimming does."""
+    starts = [text < "!", *(text.startswith(padding) for padding in PADDING if padding > "!")]
+    return reduce(or_, [*starts, *map(text.endswith, PADDING)])
+
+
 def _binary_text(value: Column) -> Column:
     """Older writers keep text as binary. Other bytes are shown in hexadecimal, and 16 of them as a UUID."""
     digits = F.regexp_replace(F.lower(F.hex(value)), r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5")
@@ -55,11 +63,17 @@ def text(cell: Cell) -> Column:
     return F.coalesce(written, F.lit(""))
 
 
+def filled_text(cell: Cell) -> Column:
+    """The cell as trimmed text; null if that is empty."""
+    filled = F.nullif(text(cell), F.lit(""))
+    if isinstance(cell.kind, T.StringType):
+        return F.when(needs_trimming(cell.value), filled).otherwise(cell.value)
+    return filled
+
+
 def key(cell: Cell) -> Column:
     """The cell as part of an event or a group: trimmed, and null if it is empty."""
-    return (
-        F.nullif(text(cell), F.lit("")) if isinstance(cell.kind, T.StringType | T.BinaryType) else cell.value
-    )
+    return filled_text(cell) if isinstance(cell.kind, T.StringType | T.BinaryType) else cell.value
 
 
 def is_one_of(written: Column, labels: Iterable[str]) -> Column:

@@ -67,6 +67,8 @@ class Delimited:
     """A file with semicolons and no telling number has "unknown": there, 1.234 may well be thousands."""
     ragged: bool
     """Rows may stop early, as ballots do."""
+    is_split: bool = False
+    """Each line is known to be one row, so several tasks may read the file."""
 
     @classmethod
     def sniff(
@@ -127,7 +129,11 @@ class Delimited:
         }
         schema = ", ".join(f"_c{position} string" for position in range(width)) + f", {RAW} string"
         # Without multiLine, the two halves of a quoted line break could each pass for a row.
-        reader = reader.format("csv").schema(schema).options(**options, multiLine=True, encoding=encoding)
+        reader = (
+            reader.format("csv")
+            .schema(schema)
+            .options(**options, multiLine=not self.is_split, encoding=encoding)
+        )
         reader = reader.options(header=True, columnNameOfCorruptRecord=RAW, maxColumns=max(20_480, 2 * width))
         reader = reader.option("lineSep", self.line_end)
         cells = [F.col(f"_c{position}") for position in range(width)]
@@ -163,6 +169,12 @@ class Delimited:
             },
             is_data=~_is_among(cells, (*self.titles, self.names)),
         )
+
+    def may_span_lines(self, line: Column) -> Column:
+        """False if each quote of this line belongs to a quoted cell that also ends in it."""
+        delimiter = f"\\x{{{ord(self.delimiter):x}}}"
+        cell = f'(?:"(?:[^"]++|"")*+"|[^"{delimiter}]*+)'
+        return line.contains('"') & ~line.rlike(f"\\A{cell}(?:{delimiter}{cell})*+\\r?\\z")
 
     def _too_short(self, width: int) -> Column:
         unquoted = F.regexp_replace(F.col(RAW), '"[^"]*"', "")

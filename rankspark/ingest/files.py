@@ -57,6 +57,10 @@ class LogFile:
         return not re.search(rf"(?i)\.({_CODECS})$", self.path)
 
     @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
     def folder(self) -> str:
         return self.path.rpartition("/")[0]
 

@@ -95,13 +95,13 @@ def observations_of(
         frame, only_pairs = _with_unlisted(frame, known_items), False
     if not only_pairs:
         frame = _without_uninformative(frame)
-    used = F.col("reason").isNull()
+    used, record = F.col("reason").isNull(), F.col("record") if roles.is_long else rows.record()
     frame = frame.select(
         *(
             F.when(used, F.col(field.name)).alias(field.name)
             for field in (fields.ITEMS, fields.PLACES, *of_entries)
         ),
-        F.when(F.col("reason").isin(*REJECTED), F.col("record")).alias("record"),
+        F.when(F.col("reason").isin(*REJECTED), record).alias("record"),
         *("rows", "repairs", "reason", "value", "source"),
         *(field.name for field in optional if field.per == "observation"),
         *([F.xxhash64("voter").alias(fields.VOTER_KEY.name)] if settings.voter else []),
@@ -131,10 +131,7 @@ def _read_fields(rows: Rows, now: int) -> list[Field]:
 
 def _entries(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     """A row for each observation, in which `items` holds ids or teams."""
-    if rows.roles.is_long:
-        frame = gather_events(rows, optional)
-    else:
-        frame = _without_undecodable(rows.frame.withColumn("record", rows.record()))
+    frame = gather_events(rows, optional) if rows.roles.is_long else _without_undecodable(rows.frame)
     frame = frame.withColumn("repairs", F.lit(0))
     if fields.WRITTEN in optional:  # read as they stand, the gaps would beat the winner's time
         mixed = fields.AS_DURATION | fields.WITH_PLUS
@@ -170,14 +167,19 @@ def _prune(rows: Rows, period: Period) -> None:
 def _without_undecodable(frame: DataFrame) -> DataFrame:
     if "string" not in dict(frame.dtypes)["items"]:
         return frame
-    written = F.concat_ws(" ", F.flatten("items") if holds_teams(frame) else F.col("items"))
-    return set_aside(frame, (written.contains(cells.UNDECODABLE), "undecodable", written))
+    ids = F.flatten("items") if holds_teams(frame) else F.col("items")
+    is_broken = F.exists(ids, lambda item: item.contains(cells.UNDECODABLE))
+    return set_aside(frame, (is_broken, "undecodable", F.concat_ws(" ", ids)))
 
 
 def _without_repeats(frame: DataFrame, of_entries: Sequence[Field]) -> DataFrame:
     """An item that is listed twice keeps its best place."""
     frame = set_aside(frame, (F.size("items") > MAX_OBSERVATION_ITEMS, "too_many_items", None))
-    frame = frame.withColumn("unique", F.array_distinct("items"))
+    unique = F.array_distinct("items")
+    if dict(frame.dtypes)["items"] == "array<string>":  # Spark tells numbers apart several times as fast
+        hashes = F.expr("array_distinct(transform(items, item -> xxhash64(item)))")
+        unique = F.when(F.size(hashes) == F.size("items"), F.col("items")).otherwise(unique)
+    frame = frame.withColumn("unique", unique)
 
     def firsts(name: str) -> Column:
         kept = f"transform(unique, item -> {name}[cast(array_position(items, item) AS int) - 1])"

@@ -28,6 +28,14 @@ def quoted(name: str) -> Column:
     return F.col("`" + name.replace("`", "``") + "`")
 
 
+def compiled_apart(frame: DataFrame) -> DataFrame:
+    """The same partitions, but the steps that follow get a generated method of their own.
+
+    The JVM only interprets a method of over 8,000 bytes, and Spark would put all steps in one.
+    """
+    return frame.coalesce(2**31 - 1)
+
+
 def set_aside(frame: DataFrame, *checks: Check) -> DataFrame:
     """Give rows that have no `reason` yet that of the first check they fail."""
     known = F.col("reason").isNotNull()

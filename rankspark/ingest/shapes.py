@@ -16,7 +16,7 @@ from rankspark.ingest import cells
 from rankspark.ingest.cells import UNRANKED, Cell
 from rankspark.ingest.pairs import read_pairs
 from rankspark.ingest.rows import Check, Rows
-from rankspark.ingest.values import add_how_written, as_text, id_reader, ids_in, read_result
+from rankspark.ingest.values import add_how_written, id_reader, ids_in, read_result
 
 
 def _present(rows: Rows, ids: Column) -> Column:
@@ -52,12 +52,13 @@ def read_list(rows: Rows, cell: Cell) -> None:
         raise InputError("A ranking is a list of ids, or of lists of tied ids. This one is three lists deep.")
     read = id_reader(kind)
     if isinstance(cell.kind, T.ArrayType) and not isinstance(cell.kind.elementType, T.ArrayType):
-        rows.listed = ids_in(cell.value, kind, read)
+        rows.add(listed=ids_in(cell.value, kind, read))
+        rows.listed = F.col("listed")
         rows.add_strict_order(_present(rows, rows.listed))
     else:
         tiers = cell.value
         if not isinstance(cell.kind, T.ArrayType):
-            kind, read, written = T.StringType(), as_text, cells.text(cell)
+            kind, read, written = T.StringType(), cells.filled_text, cells.text(cell)
             is_chain = ~written.rlike(r"^(\[[^>]*)?$")  # not empty, and not a list that failed to parse
             tiers = F.coalesce(
                 F.transform(cells.written_list(written), _as_tier),

@@ -25,6 +25,7 @@ from rankspark.ingest.jsonheads import holds_first_object
 from rankspark.ingest.parquet_types import stored_schema, with_values
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
+from rankspark.ingest.splitting import splittable
 from rankspark.ingest.table_folders import load_table
 from rankspark.limits import MAX_HEAD_BYTES
 from rankspark.session import reading_session
@@ -121,9 +122,13 @@ class FileReader:
             dialects = dict(zip(files, found, strict=True))
         long = {file: its for file, its in dialects.items() if isinstance(its, Json) and its.is_long_array}
         joined = find_joined(self.spark, list(long)) if long else ()
-        return dialects | {
-            file: replace(its, is_joined=True) for file, its in long.items() if file.path in joined
-        }
+        dialects |= {file: replace(its, is_joined=True) for file, its in long.items() if file.path in joined}
+        if self.settings.encoding == "utf-8":
+            delimited = {file: its for file, its in dialects.items() if isinstance(its, Delimited)}
+            dialects |= {
+                file: replace(delimited[file], is_split=True) for file in splittable(self.spark, delimited)
+            }
+        return dialects
 
     def _head(self, file: LogFile, length: int) -> tuple[str, bool]:
         content = self.storage.head(file.path, length)
@@ -164,7 +169,7 @@ class FileReader:
             if file.format == "csv":
                 # A number that is cut short, as 1,234 to 1,2, would prove the wrong decimal mark.
                 whole_lines = head if is_whole else head.rpartition("\n")[0] or head
-                is_tsv = self.settings.format == "tsv" or ".tsv" in file.path.rpartition("/")[2].lower()
+                is_tsv = self.settings.format == "tsv" or ".tsv" in file.name.lower()
                 return Delimited.sniff(
                     whole_lines,
                     self.settings.delimiter,
@@ -187,7 +192,7 @@ class FileReader:
         reader = self.spark.read
         if files[0].base:
             reader = reader.option("basePath", files[0].base)
-        if any(":" in file.path.rpartition("/")[2] for file in files):
+        if any(":" in file.name for file in files):
             reader = reader.options(**_WITHOUT_CHECKSUMS)
         if isinstance(dialect, Columnar):
             reader = reader.format(dialect.format).option("mergeSchema", dialect.schema is None)

@@ -17,22 +17,21 @@ def _as_integer(cell: Cell) -> Column:
     return cell.value.cast("long")
 
 
-def as_text(cell: Cell) -> Column:
-    return F.nullif(cells.text(cell), F.lit(""))
-
-
 def id_reader(*kinds: T.DataType) -> Callable[[Cell], Column]:
     """Ids stay integers if all are; otherwise they are text. A missing id is null."""
     if unusable := [kind for kind in kinds if not isinstance(kind, T.AtomicType | T.NullType)]:
         raise InputError(f"Items must be text or integers, but these are {unusable[0].simpleString()}.")
     if all(isinstance(kind, T.IntegralType) for kind in kinds):
         return _as_integer
-    return as_text
+    return cells.filled_text
 
 
 def ids_in(listed: Column, kind: T.DataType, read: Callable[[Cell], Column]) -> Column:
     if read is _as_integer:
         return listed.cast("array<long>")
+    if isinstance(kind, T.StringType):
+        tidied = F.transform(listed, lambda item: F.nullif(cells.trimmed(item), F.lit("")))
+        return F.when(F.exists(listed, cells.needs_trimming), tidied).otherwise(listed)
     return F.transform(listed, lambda item: read(Cell(item, kind)))
 
 

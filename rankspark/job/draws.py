@@ -6,8 +6,8 @@ from functools import partial
 import pyarrow as pa
 
 from rankspark import classic
+from rankspark.blocks.numbering import Numbering
 from rankspark.blocks.selection import Selection, Shared
-from rankspark.blocks.tasks import numbered
 from rankspark.job.fit import Fit
 from rankspark.numerics.draws import draw_rate, tally
 from rankspark.numerics.parameters import Parameters
@@ -20,12 +20,12 @@ def _tallies(
     selection: Selection,
     shared: Shared,
     parameters: Parameters,
-    fitted: Callable[[], tuple[pa.Array, Floats]],
+    fitted: Callable[[], tuple[Numbering, Floats]],
 ) -> Iterator[Floats]:
-    keys, point = fitted()
+    numbering, point = fitted()
     for selected in filter(len, map(selection.of, selection.chunks(batches))):
-        slabs = selected.slabs(numbered(selected.chunk.keys["key"], keys), shared)
-        block = RankingBlock(slice(0, len(keys)), [slab for slab in slabs if slab.size == 2])
+        slabs = selected.slabs(numbering(selected.chunk.keys["key"]), shared)
+        block = RankingBlock(slice(0, len(numbering.keys)), [slab for slab in slabs if slab.size == 2])
         yield from (tally(at) for at, _ in parameters.design.stages(block, point))
 
 
@@ -33,7 +33,7 @@ def learned_draw_rate(fit: Fit, point: Floats) -> float:
     """One pass over the chunks, since blocks no longer tell a draw from a win and a loss."""
     if not fit.log.census.totals.draws:
         return 0.0
-    chunks, fitted = fit.log.chunks, (fit.items.keys, point)
+    chunks, fitted = fit.log.chunks, (fit.items.numbering, point)
     work = partial(
         _tallies,
         selection=fit.log.selection,

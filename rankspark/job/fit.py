@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from rankspark import classic
 from rankspark.blocks.executors import DRIVER_ENTRIES, block_count, build_blocks
 from rankspark.blocks.held import fetched, held_blocks
 from rankspark.blocks.layout import Layout, PairLayout, RankingLayout
@@ -75,17 +76,22 @@ class Fit:
         kept = min(shuffled, int(self.items.groups.sizes @ self.items.groups.sizes)) if pairs else shuffled
         on_driver = settings.solve_on == "driver" or (settings.solve_on == "auto" and kept <= DRIVER_ENTRIES)
         direct = on_driver and shuffled <= DRIVER_ENTRIES
-        count = settings.blocks or (1 if direct else block_count(chunks, shuffled))
+        cores, spanned = classic.cores(chunks.sparkSession), 0 if pairs else len(self.items)
+        count = settings.blocks or (1 if direct else block_count(cores, shuffled, spanned))
         layout: Layout = RankingLayout(count, self.terms.shared, settings.max_per_voter)
         if pairs:
             layout = PairLayout.balanced(self.items.wins, count)
         if direct and count == 1 and (held := log.chunks.held or self._chunks_worth_holding(pairs=pairs)):
             may_split = not (pairs or settings.voter)
-            return held_blocks(held, log.selection, self.items.keys, layout, may_split=may_split), 1, True
+            return (
+                held_blocks(held, log.selection, self.items.numbering, layout, may_split=may_split),
+                1,
+                True,
+            )
         blocks = build_blocks(
             chunks,
             self.log.selection,
-            self.items.keys,
+            self.items.numbering,
             layout,
             on_driver=on_driver,
             small=direct,

@@ -3,12 +3,14 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankspark.blocks.chunks import group_keys, item_keys
+from rankspark.blocks.numbering import Numbering
 from rankspark.errors import SettingsError
 from rankspark.job.reading import Log
 from rankspark.numerics.graph import Partition
@@ -51,6 +53,10 @@ class Items:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        return Numbering.of(self.keys)
 
     @property
     def observations(self) -> Floats:

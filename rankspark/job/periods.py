@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from rankspark.blocks.census import Census, Censuses, take_censuses
 from rankspark.blocks.held import fetched
-from rankspark.blocks.tasks import numbered
+from rankspark.blocks.numbering import Numbering
 from rankspark.errors import InputError, RanksparkError, SettingsError
 from rankspark.job.accounting import check_rows
 from rankspark.job.curation import Curation
@@ -82,13 +82,13 @@ class _Fitter:
 
     def __init__(self, curation: Curation) -> None:
         self._curation = curation
-        self._last: tuple[pa.Array, Floats] | None = None
+        self._last: tuple[Numbering, Floats] | None = None
 
     def results(self, log: Log, settings: HistorySettings, journal: Journal, *, is_last: bool) -> Results:
         items, start = Items.of(log), None
         anchors = items.anchors(self._curation.resolved(settings.anchor))
         if self._last:
-            start = np.append(self._last[1], 0)[numbered(items.keys, self._last[0])]
+            start = np.append(self._last[1], 0)[self._last[0](items.keys)]
         with ExitStack() as cleanup:
             fit = Fit(
                 log.decayed(settings.half_life, settings.as_of),
@@ -98,7 +98,7 @@ class _Fitter:
                 cleanup,
             )
             fitted = fit.solve(settings.prior, journal, start)
-            self._last = items.keys, fitted.solution.scores[: len(items)]
+            self._last = items.numbering, fitted.solution.scores[: len(items)]
             outcome = Outcome(fit, fitted, self._curation, anchors, settings, journal)
             if is_last:
                 outcome.review()

@@ -14,7 +14,7 @@ from rankspark import classic
 from rankspark.blocks.capacity import BoundedCensus
 from rankspark.blocks.census import NEVER, Census, take_census
 from rankspark.blocks.chunks import REMARK, SCHEMA, pack
-from rankspark.blocks.executors import cached, gather
+from rankspark.blocks.executors import cached, combiners, gather
 from rankspark.blocks.held import fetched
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import Batches, spooled
@@ -22,9 +22,12 @@ from rankspark.breaking import with_pairs
 from rankspark.ingest.observations import Observations
 from rankspark.numerics.sweeps import Result, Total
 from rankspark.period import Period
-from rankspark.session import machine_memory
+from rankspark.session import in_small_methods, machine_memory
 from rankspark.settings.base import instant, microseconds
 from rankspark.settings.log import LogSettings
+
+_SHARES_PER_COMBINER = 4
+"""Spark deals them out by a hash, which would leave a third of the tasks without one."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,11 @@ def union(frames: Iterable[DataFrame]) -> DataFrame:
 
 def census_of(frame: DataFrame, selection: Selection) -> Census:
     spark, task_count = frame.sparkSession, classic.partitions(frame)
-    census = BoundedCensus(memory=machine_memory(), is_local=classic.is_local(spark))
     # Each task replies with nearly every item, so fewer are quicker. But a cluster may still gain cores.
     if classic.is_local(spark) and task_count > 4 * (cores := classic.cores(spark)):
         frame, task_count = frame.coalesce(cores), cores
+    shares = _SHARES_PER_COMBINER * combiners(task_count)
+    census = BoundedCensus(memory=machine_memory(), is_local=classic.is_local(spark), shares=shares)
     gather(frame, partial(take_census, selection=selection), census, task_count)
     return census.result()
 
@@ -145,6 +149,7 @@ def packed(
         unneeded += ["places", "shares"] if settings.breaking == "circular" else ["places"]
     many_rows = observations.spans_rows or observations.is_merged
     frame = _narrowed(frame.drop(*unneeded), every_source=versions is not None, many_rows=many_rows)
+    frame = in_small_methods(frame)
     chunks = frame.mapInArrow(spooled(partial(pack, versions=versions)), SCHEMA)
     if on_driver and (held := list(pack(fetched(frame)))):
         return Chunks(chunks, observations.item_type, observations.spans_rows, held=held)

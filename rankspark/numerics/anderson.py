@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankspark.numerics.sweeps import Floats
+from rankspark.numerics.sweeps import Floats, by_stretches
 
 _HISTORY_FLOATS = 80_000_000
 
@@ -26,17 +26,37 @@ class Anderson:
         last, self._last = self._last, (point, step)
         if last is None:
             return point + step
-        move, change = point - last[0], step - last[1]
-        length = np.linalg.norm(change)
+        last_point, last_step = last
+
+        def squares(rows: slice) -> Floats:
+            move, change = point[rows] - last_point[rows], step[rows] - last_step[rows]
+            return np.array([move @ move, change @ change])
+
+        distance, length = np.sqrt(np.sum(by_stretches(squares, len(point)), axis=0))
         if length < 1e-150:
             return point + step
-        self.amplification = max(self.amplification, float(np.linalg.norm(move) / length))
+        self.amplification = max(self.amplification, float(distance / length))
         slot = self.remembered % self._depth
         self.remembered += 1
         held = min(self.remembered, self._depth)
-        np.divide(change, length, out=self._step_changes[slot])
-        np.divide(move + change, length, out=self._target_changes[slot])
-        changes = self._step_changes[:held]
-        self._gram[slot, :held] = self._gram[:held, slot] = changes @ changes[slot]
-        blend = np.linalg.solve(self._gram[:held, :held] + 1e-10 * np.eye(held), changes @ step)
-        return point + step - blend @ self._target_changes[:held]
+
+        def remember(rows: slice) -> Floats:
+            move, change = point[rows] - last_point[rows], step[rows] - last_step[rows]
+            self._step_changes[slot, rows] = change / length
+            self._target_changes[slot, rows] = (move + change) / length
+            changes = self._step_changes[:held, rows]
+            return np.array([changes @ changes[slot], changes @ step[rows]])
+
+        with_newest, with_step = np.sum(by_stretches(remember, len(point)), axis=0)
+        self._gram[slot, :held] = self._gram[:held, slot] = with_newest
+        blend = np.linalg.solve(self._gram[:held, :held] + 1e-10 * np.eye(held), with_step)
+        return self._blended(point, step, blend)
+
+    def _blended(self, point: Floats, step: Floats, blend: Floats) -> Floats:
+        mixed = np.empty_like(point)
+
+        def fill(rows: slice) -> None:
+            mixed[rows] = point[rows] + step[rows] - blend @ self._target_changes[: len(blend), rows]
+
+        by_stretches(fill, len(point))
+        return mixed

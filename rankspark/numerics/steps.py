@@ -11,7 +11,7 @@ from rankspark.numerics.aggregates import find_aggregates
 from rankspark.numerics.coarse import Coarse
 from rankspark.numerics.graph import Partition
 from rankspark.numerics.models import Flows, Model
-from rankspark.numerics.sweeps import Floats
+from rankspark.numerics.sweeps import Floats, by_stretches
 
 LONGEST_STEP = 4.0
 """Odds change 50-fold over this distance, so the flows say little about what lies further."""
@@ -35,13 +35,20 @@ class Balance(NamedTuple):
 
     @classmethod
     def of(cls, flows: Flows) -> Self:
-        gain, loss = flows.gain + 1e-300, flows.loss + 1e-300
-        surplus = gain - loss
-        with np.errstate(over="ignore", divide="ignore"):
-            imbalance = np.log1p(surplus / loss)  # near balance, a difference of logarithms would lose digits
-        far = np.flatnonzero(np.abs(imbalance) > 5)
-        imbalance[far] = np.log(gain[far]) - np.log(loss[far])
-        return cls(imbalance, np.divide(surplus, imbalance, out=loss, where=imbalance != 0))
+        imbalances, masses = np.empty_like(flows.gain), np.empty_like(flows.gain)
+
+        def fill(rows: slice) -> None:
+            gain, loss = flows.gain[rows] + 1e-300, flows.loss[rows] + 1e-300
+            surplus = gain - loss
+            with np.errstate(over="ignore", divide="ignore"):
+                imbalance = np.log1p(surplus / loss)  # near balance, a difference of logarithms loses digits
+            far = np.flatnonzero(np.abs(imbalance) > 5)
+            imbalance[far] = np.log(gain[far]) - np.log(loss[far])
+            imbalances[rows] = imbalance
+            masses[rows] = np.divide(surplus, imbalance, out=loss, where=imbalance != 0)
+
+        by_stretches(fill, len(masses))
+        return cls(imbalances, masses)
 
 
 class Step(NamedTuple):

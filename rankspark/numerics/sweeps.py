@@ -22,6 +22,7 @@ Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
 _THREADS = min(4, os.cpu_count() or 1)
+_STRETCH = 1 << 16
 _VALUES_PER_PART = 1 << 17
 """A megabyte: each copy on the way to the driver then reuses the memory of the last."""
 
@@ -136,6 +137,15 @@ def side_by_side(work: Callable[[Any], Iterable[Result]], tasks: Sequence[Any]) 
     with ThreadPoolExecutor(_THREADS) as pool:
         for start in range(0, len(tasks), _THREADS):  # no more results wait than there are threads
             yield from pool.map(lambda task: list(work(task)), tasks[start : start + _THREADS])
+
+
+def by_stretches(work: Callable[[slice], Result], size: int) -> list[Result]:
+    """The driver's work on long vectors: on all of its cores, and in stretches that stay in their caches."""
+    stretches = [slice(start, start + _STRETCH) for start in range(0, size, _STRETCH)]
+    if len(stretches) <= 2:
+        return list(map(work, stretches))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, stretches))
 
 
 @dataclass

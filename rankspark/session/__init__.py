@@ -15,11 +15,12 @@ from rankspark.session.machine import machine_memory, make_first_victim, prepare
 from rankspark.settings.base import Settings, SparkSettings
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
 __all__ = [
     "READING",
     "SubmittedStderr",
+    "in_small_methods",
     "is_submitted",
     "library_session",
     "machine_memory",
@@ -45,13 +46,12 @@ READING = {
 """How files are read. The result depends on these, so they hold in anyone's session."""
 
 _JVM_SHARE = 0.4
-# Spark generates one method for all of the checks on a row. Past 8,000 bytes the JVM would interpret it,
-# several times slower. So either the JVM is told to compile it anyway, or Spark to keep below that size.
 _JVM_OPTIONS = (
-    "-XX:+IgnoreUnrecognizedVMOptions -XX:-DontCompileHugeMethods "
-    "-XX:+UseParallelGC -XX:+UseTransparentHugePages "
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentHugePages "
     "-XX:+ExitOnOutOfMemoryError"  # or a job whose result did not fit would wait for it for ever
 )
+# The JVM only interprets a method of over 8,000 bytes, which is several times slower. Told of that limit,
+# Spark runs the steps that such a method would hold one by one.
 _SMALL_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 # Given over 32 paths, Spark looks them up in a job, by default with a task for each.
 _FEW_LISTING_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": "8"}
@@ -84,26 +84,43 @@ class SubmittedStderr(io.TextIOBase):
         return len(text)
 
 
+def _savings(master: str) -> dict[str, str]:
+    """Those that can still be chosen once the JVM has started."""
+    savings = _SMALL_METHODS | {"spark.python.sql.dataFrameDebugging.enabled": "false"}
+    if master.startswith("local"):
+        # Nothing crosses a network, and packed blobs hardly compress.
+        savings |= {f"spark.{data}.compress": "false" for data in ("shuffle", "broadcast", "rdd")}
+        savings |= dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.broadcast.checksum"), "false")
+        savings["spark.task.maxDirectResultSize"] = "64m"
+        # Workers then reuse their large arrays' memory, instead of faulting it in anew for each.
+        savings["spark.executorEnv.MALLOC_MMAP_MAX_"] = "0"
+        savings["spark.executorEnv.MALLOC_TRIM_THRESHOLD_"] = str(1 << 30)
+        savings |= _FEW_LISTING_TASKS
+    return savings
+
+
 def own_properties(master: str) -> dict[str, str]:
     """For a Spark that this process starts."""
-    properties = {
+    properties = _savings(master) | {
         "spark.master": master,
         "spark.driver.memory": f"{max(1024, int(machine_memory() * _JVM_SHARE) >> 20)}m",
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraJavaOptions": _JVM_OPTIONS,
         "spark.ui.showConsoleProgress": "false",
-        "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
-    if not master.startswith("local["):
-        properties |= _SMALL_METHODS
     if master.startswith("local"):
         properties |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
-        # Nothing crosses a network, and packed blobs hardly compress.
-        properties |= {f"spark.{data}.compress": "false" for data in ("shuffle", "broadcast", "rdd")}
-        properties |= dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.broadcast.checksum"), "false")
-        properties["spark.task.maxDirectResultSize"] = "64m"
-        properties |= _FEW_LISTING_TASKS
     return properties
+
+
+def _submitted_savings(master: str | None) -> dict[str, str]:
+    """Whatever was given to spark-submit stays as it is."""
+    from pyspark import SparkConf, SparkContext
+
+    SparkContext._ensure_initialized()
+    given = dict(SparkConf().getAll())
+    savings = _savings(master or given.get("spark.master", ""))
+    return {name: value for name, value in savings.items() if name not in given}
 
 
 @contextmanager
@@ -185,11 +202,12 @@ def _is_brief(settings: SparkSettings) -> bool:
 def _started(settings: SparkSettings, *, uses_catalog: bool) -> "SparkSession":
     _quieten()
     properties: dict[str, Any] = READING | settings.spark_conf
+    if settings.master:
+        properties["spark.master"] = settings.master
     catalog = uses_catalog and "spark.sql.catalogImplementation" not in properties
     if is_submitted():
-        chosen = {"spark.master": settings.master} if settings.master else {}
-        return _start(_SMALL_METHODS | properties | chosen, catalog)
-    master = settings.master or str(properties.get("spark.master", "local[*]"))
+        return _start(_submitted_savings(properties.get("spark.master")) | properties, catalog)
+    master = str(properties.get("spark.master", "local[*]"))
     prepare_environment(master)
     own = {"spark.app.name": "rankspark"} | own_properties(master)
     if master.startswith("local[") and _is_brief(settings):
@@ -231,3 +249,15 @@ def reading_session(spark: "SparkSession", chosen: Mapping[str, str | bool]) -> 
         return spark
     quicker = _SMALL_METHODS | (_FEW_LISTING_TASKS if classic.is_local(spark) else {})
     return classic.with_properties(spark, quicker | wanted)
+
+
+def in_small_methods(frame: "DataFrame") -> "DataFrame":
+    """The same frame, in a session whose generated code the JVM will compile. Its own may be anyone's."""
+    from rankspark import classic
+
+    spark = frame.sparkSession
+    if not classic.is_classic(spark) or _SMALL_METHODS.items() <= {
+        (name, spark.conf.get(name)) for name in _SMALL_METHODS
+    }:
+        return frame
+    return classic.moved_to(classic.with_properties(spark, _SMALL_METHODS), frame)

@@ -1,0 +1,36 @@
+"""A large CSV file is read by several tasks, but only where that cannot change a row."""
+
+import pytest
+
+from rankspark import classic
+from rankspark.ingest import splitting
+from tests.input.reading import fates, observe
+
+ROWS = ["a,b,", '"c, the ""third""",d,note', " e ,f,", "g,h,i,j", "", "k", "winner,loser,note", ",,"]
+
+
+@pytest.fixture
+def in_small_parts(spark):
+    spark.conf.set("spark.sql.files.maxPartitionBytes", 500)
+    yield
+    spark.conf.unset("spark.sql.files.maxPartitionBytes")
+
+
+@pytest.mark.parametrize(
+    ("last", "line_end", "is_split"),
+    [
+        ("x,y,", "\r\n", True),
+        ('x,y,"two\nlines,look,like rows\nz"', "\n", False),
+        pytest.param('5" nail,y,"one\np,q,r"', "\n", False, marks=pytest.mark.slow),
+    ],
+)
+def test_a_file_is_split_unless_a_cell_spans_lines(
+    spark, save, monkeypatch, in_small_parts, last, line_end, is_split
+):
+    log = save("log.csv", line_end.join(["\ufeffResults", "winner,loser,note", *ROWS * 30, last]))
+    whole = observe(spark, log).frame
+    monkeypatch.setattr(splitting, "_WORTH_SPLITTING_BYTES", 0)
+    found = observe(spark, log).frame
+    assert (classic.partitions(whole), classic.partitions(found) > 1) == (1, is_split)
+    assert fates(found.collect()) == fates(whole.collect())
+    assert fates(found.collect()).count('c, the "third">d') == 30

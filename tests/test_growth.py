@@ -1,0 +1,136 @@
+"""What a job moves and looks up grows no faster than its log. Run with -s, this prints the counts.
+
+The real tasks run here without Spark, on chunks and blocks a hundredth of their usual size or less.
+"""
+
+import pickle
+import tracemalloc
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from rankspark.blocks import chunks, executors, numbering, tasks
+from rankspark.blocks.capacity import BoundedCensus
+from rankspark.blocks.census import take_census
+from rankspark.blocks.layout import RankingLayout
+from rankspark.blocks.numbering import Numbering
+from rankspark.blocks.selection import Selection
+from rankspark.numerics import sweeps
+from rankspark.numerics.graph import Partition
+from rankspark.numerics.likelihood import MaximumLikelihood
+from rankspark.numerics.solver import solve
+from rankspark.numerics.sweeps import LocalBlocks, PassBudget
+
+SIZES = (4_000, 16_000, 64_000)
+ENTRIES_PER_ITEM, ENTRIES_PER_CHUNK = 10, 4_000
+
+
+@cache
+def packed(items):
+    """A list of batches for each task. The ids are text, and each is in ten pairs."""
+    random = np.random.default_rng(0)
+    seats = np.concatenate([random.permutation(items) for _ in range(ENTRIES_PER_ITEM)])
+    ids = pa.array([f"item-{number:05}" for number in range(items)]).take(seats)
+    pairs = chunks.lists_of(np.full(len(ids) // 2, 2), ids)
+    table = pa.table({"items": pairs, "remark": pa.nulls(len(pairs), "string")})
+    parts = (table.take(rows) for rows in np.arange(len(table)).reshape(-1, ENTRIES_PER_CHUNK // 2))
+    return [list(chunks.pack(part.to_batches())) for part in parts]
+
+
+def keys_of(items):
+    return pa.array([f"item-{number:05}" for number in range(items)], pa.large_string())
+
+
+def assert_level(name, counts, within=1.25):
+    print(f"\n{name}: " + ", ".join(f"{count:,.1f}" for count in counts))
+    assert max(counts) <= within * counts[0]
+
+
+def test_the_driver_gets_each_item_once_however_many_tasks_counted_it():
+    to_driver, shuffled = [], []
+    for items in SIZES:
+        count = executors.combiners(len(packed(items)))
+        empty = pickle.dumps(BoundedCensus(memory=1 << 40, shares=count))
+        dealt, census = defaultdict(list), pickle.loads(empty)
+        for batches in packed(items):
+            for reply in tasks.totalled(take_census(batches, Selection()), pickle.loads(empty)):
+                dealt[reply["number"][0].as_py()] += [part for _, part in tasks.opened([reply])]
+        replies = [reply for parts in dealt.values() for reply in tasks.totalled(parts, pickle.loads(empty))]
+        for _, part in tasks.opened(replies):
+            census.add(part)
+        assert census.result().items["observations"].to_pylist() == [ENTRIES_PER_ITEM] * items
+        assert census.totals.observations == items * ENTRIES_PER_ITEM // 2
+        to_driver.append(sum(reply.nbytes for reply in replies) / items)
+        shuffled.append(
+            max(sum(part.items.nbytes for part in parts if part.tables) for parts in dealt.values())
+        )
+        print(f"\n{len(packed(items))} tasks, {count} to sum them", end="")
+    assert_level("Census bytes to the driver, for each item", to_driver)
+    assert max(to_driver) < 50
+    print("Most bytes to one task:", shuffled)
+
+
+def test_a_chunk_is_numbered_without_hashing_every_id(monkeypatch):
+    hashed, hashes_of, counts = [], numbering.hashes_of, []
+    monkeypatch.setattr(numbering, "hashes_of", lambda keys: hashed.append(keys.nbytes) or hashes_of(keys))
+    monkeypatch.delattr(numbering.pc, "index_in")
+    for items in SIZES:
+        hashed.clear()
+        numbered = Numbering.of(keys := keys_of(items))
+        for chunk in chunks.unpack(batch for batches in packed(items) for batch in batches):
+            assert keys.take(numbered(chunk.keys["key"])) == chunk.keys["key"].chunk(0)
+        counts.append(sum(hashed) / items / ENTRIES_PER_ITEM)
+    assert_level("Bytes of ids hashed, for each entry", counts)
+
+
+@pytest.mark.parametrize("collide", [False, True])
+def test_any_text_gets_its_own_number_or_none(monkeypatch, collide):
+    if collide:
+        monkeypatch.setattr(numbering, "_ODD_FACTOR", np.uint64(0))
+    known = sorted({"", "é" * 9, "a\0", *("a" * length + end for length in range(20) for end in ("", "b"))})
+    wanted = ["unknown", *known[::-1], "a" * 30, "a\0\0"]
+    found = Numbering.of(pa.array(known, pa.large_string()))(
+        pa.array(["cut", *wanted], pa.large_string())[1:]
+    )
+    assert found.tolist() == [known.index(key) if key in known else -1 for key in wanted]
+
+
+def blocks_of(items):
+    count = executors.block_count(1, 100 * items * ENTRIES_PER_ITEM, 100 * items)
+    layout, fragments, numbered = RankingLayout(count), defaultdict(list), Numbering.of(keys_of(items))
+    batches = (batch for batches in packed(items) for batch in batches)
+    for block, fragment in tasks.opened(
+        tasks.cut_fragments(batches, Selection(), lambda: numbered, layout, range(count))
+    ):
+        fragments[block].append(fragment)
+    return [layout.assemble(*block) for block in fragments.items()]
+
+
+def test_the_exact_fit_moves_no_more_of_a_vector_than_its_blocks_have_entries(monkeypatch):
+    monkeypatch.setattr(executors, "_BLOCK_ENTRIES", 100 * ENTRIES_PER_CHUNK)
+    counts = [
+        8 * sum(block.width for block in blocks_of(items)) / items / ENTRIES_PER_ITEM for items in SIZES
+    ]
+    assert_level("Bytes of scores sent in a pass, for each entry", counts)
+    assert max(counts) <= 4
+
+
+def test_the_solver_holds_a_fixed_number_of_vectors_and_works_on_them_in_stretches(monkeypatch):
+    def solved(blocks, items):
+        model = MaximumLikelihood.of(blocks, items, 2, "circular")
+        return solve(model, Partition.whole(items), tolerance=1e-7, budget=PassBudget(blocks, 100)).scores
+
+    small = LocalBlocks(blocks_of(SIZES[0]))
+    whole, counts = solved(small, SIZES[0]), []
+    monkeypatch.setattr(sweeps, "_STRETCH", 1500)
+    assert solved(small, SIZES[0]) == pytest.approx(whole, abs=1e-9)
+    for items in SIZES:
+        blocks = LocalBlocks(blocks_of(items))
+        tracemalloc.start()
+        solved(blocks, items)
+        counts.append(tracemalloc.get_traced_memory()[1] / items)
+        tracemalloc.stop()
+    assert_level("The solver's peak bytes, for each item", counts)
