@@ -10,10 +10,10 @@ import click
 
 from rankspark.session import spark_session
 from rankspark.settings.base import SparkSettings
-from scripts.benchmarks import contests, races
+from scripts.benchmarks import contests, doors, races
 from scripts.benchmarks.bench import Bench
 
-RACES = {race.__name__.replace("_", "-"): race for race in (*races.RACES, *contests.RACES)}
+RACES = {race.__name__.replace("_", "-"): race for race in (*races.RACES, *contests.RACES, *doors.RACES)}
 _HEADER = "| Work | Against | Ours, s | Theirs, s | Ratio | Target | Check |\n" + "|---" * 7 + "|"
 
 

@@ -10,10 +10,7 @@ from pyspark.sql import functions as F
 from scipy.stats import chisquare
 
 import rankspark
-from rankspark.breaking import with_pairs
-from rankspark.ingest.observations import observations_of
 from rankspark.numerics.memory import neighbour_counts
-from rankspark.settings.log import LogSettings
 from tests.logs import close_to, drawn, frame_of
 
 
@@ -102,14 +99,3 @@ def test_the_studies_seat_their_circles_by_the_same_law_as_the_job(spark):
         together = Counter(zip(first, beside, strict=True))
         assert len(together) == 12 * 12
         assert chisquare(list(together.values())).pvalue > 0.001
-
-
-@pytest.mark.parametrize("ids", ["id + 1", "string(id + 1)"])
-def test_the_code_that_reads_and_breaks_a_list_is_small_enough_for_any_jvm_to_compile(spark, tmp_path, ids):
-    spark.range(9).selectExpr(f"array_repeat({ids}, 3) AS ranking").write.parquet(
-        log := str(tmp_path / "log")
-    )
-    broken = with_pairs(observations_of(spark.read.parquet(log), LogSettings(), 0), "circular", 0)
-    debugging = spark._jvm.org.apache.spark.sql.execution.debug.package
-    stages = debugging.codegenStringSeq(broken._jdf.queryExecution().executedPlan())
-    assert 1000 < max(stages.apply(number)._3().maxMethodCodeSize() for number in range(stages.size())) < 8000

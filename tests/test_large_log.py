@@ -9,6 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 import rankspark
 from rankspark import classic
+from rankspark.breaking import with_pairs
+from rankspark.ingest.observations import observations_of
+from rankspark.settings.log import LogSettings
 
 ITEMS, RANKINGS = 220_000, 350_000
 
@@ -48,3 +51,14 @@ def test_batches_are_sized_for_one_job_and_no_longer(spark):
     with classic.arrow_batches(spark, 8000):
         assert 900 < longest_batch() <= 1000
     assert longest_batch() == 10_000
+
+
+@pytest.mark.parametrize("ids", ["id + 1", "string(id + 1)"])
+def test_the_code_that_reads_and_breaks_a_list_is_small_enough_for_any_jvm_to_compile(spark, tmp_path, ids):
+    spark.range(9).selectExpr(f"array_repeat({ids}, 3) AS ranking").write.parquet(
+        log := str(tmp_path / "log")
+    )
+    broken = with_pairs(observations_of(spark.read.parquet(log), LogSettings(), 0), "circular", 0)
+    debugging = spark._jvm.org.apache.spark.sql.execution.debug.package
+    stages = debugging.codegenStringSeq(broken._jdf.queryExecution().executedPlan())
+    assert 1000 < max(stages.apply(number)._3().maxMethodCodeSize() for number in range(stages.size())) < 8000

@@ -79,8 +79,10 @@ def _offers(rows: Rows) -> None:
     picks = chosen.value if isinstance(chosen.kind, T.ArrayType) else F.array(chosen.value)
     if isinstance(chosen.kind, T.StringType):
         picks = F.coalesce(cells.written_list(cells.text(chosen)), picks)
-    rows.listed = ids_in(offered.value, kinds[0], read)
-    rows.add(offers=_present(rows, rows.listed), picks=_present(rows, ids_in(picks, kinds[1], read)))
+    rows.add(offers=offered.value, picks=picks)  # so that a list in text is parsed once
+    rows.add(listed=ids_in(F.col("offers"), kinds[0], read), picks=ids_in(F.col("picks"), kinds[1], read))
+    rows.listed = F.col("listed")
+    rows.add(offers=_present(rows, rows.listed), picks=_present(rows, F.col("picks")))
     rows.add(picks=F.expr("array_distinct(array_compact(coalesce(picks, array())))"))
     rows.add(passed=F.expr("filter(offers, item -> NOT array_contains(picks, item))"))
     stray = F.expr("cast(get(array_except(picks, offers), 0) AS string)")

@@ -21,9 +21,10 @@ from rankspark.settings.tools import SimulateCommand
 from rankspark.simulate import simulate
 
 Value = TypeVar("Value")
-Other = TypeVar("Other")
-_LONG_ROUND = 60
-"""Seconds. Past this, a round counts without a warm-up, and there are only as many as fit in five minutes."""
+_LONG_TURN = 60
+"""Seconds. If a side takes longer, the first round counts, without a warm-up."""
+_MOST_FOR_ONE_SIDE = 240
+"""Seconds. There are no more rounds than fit in this."""
 
 
 @dataclass
@@ -99,23 +100,20 @@ class Bench:
 
         return work
 
-    def race(
-        self, ours: Callable[[], Value], theirs: Callable[[], Other]
-    ) -> tuple[Timed[Value], Timed[Other]]:
-        """A warm-up, and then rounds in which the two sides take turns."""
+    def race(self, *sides: Callable[[], Any]) -> list[Timed[Any]]:
+        """A warm-up, and then rounds in which the sides take turns."""
 
-        def one_round() -> tuple[Timed[Value], Timed[Other]]:
+        def turn(side: Callable[[], Any]) -> Timed[Any]:
             self.spark._jvm.System.gc()  # type: ignore[union-attr]  # frees the last run's shuffle files
-            return timed(ours), timed(theirs)
+            return timed(side)
 
-        own, its = one_round()
-        if (length := own.seconds + its.seconds) < _LONG_ROUND:
-            own, its = one_round()
-        for _ in range(min(self.rounds, int(5 * _LONG_ROUND / length)) - 1):
-            more = one_round()
-            own.rounds += more[0].rounds
-            its.rounds += more[1].rounds
-        return own, its
+        found = list(map(turn, sides))
+        if (longest := max(each.seconds for each in found)) < _LONG_TURN:
+            found = list(map(turn, sides))
+        for _ in range(min(self.rounds, int(_MOST_FOR_ONE_SIDE / longest)) - 1):
+            for so_far, side in zip(found, sides, strict=True):
+                so_far.rounds += turn(side).rounds
+        return found
 
     def report(
         self,

@@ -11,16 +11,16 @@ from rankspark.numerics.sampling import World
 from rankspark.numerics.sweeps import Floats
 from scripts.benchmarks.bench import Bench, agree, scores_of
 
-_STYLE = {"length": 0.25, "headers": 0.03, "bold": 0.02, "lists": 0.03}
+STYLE = {"length": 0.25, "headers": 0.03, "bold": 0.02, "lists": 0.03}
 _ROW_GROUP = 250_000
 
 
-def _votes(bench: Bench) -> Path:
+def votes(bench: Bench) -> Path:
     """As an arena keeps them: two names, a label, and each style feature of the first less the second's."""
     path, count = bench.folder / f"votes-{bench.scale}.parquet", bench.scaled(5_000_000)
     if not path.exists():
         random = np.random.default_rng(0)
-        drawn = Contests(World(200, 2, spread=0.5), tuple(_STYLE.values())).draw(count, random)
+        drawn = Contests(World(200, 2, spread=0.5), tuple(STYLE.values())).draw(count, random)
         names, rows, first = (
             pa.array([f"model-{number:03}" for number in range(200)]),
             np.arange(count),
@@ -30,7 +30,7 @@ def _votes(bench: Bench) -> Path:
         columns = {side: names.take(drawn.members[rows, place, 0]) for side, place in sides.items()}
         columns["winner"] = pa.array([*sides, "tie"]).take(np.where(random.random(count) < 0.3, 2, first))
         leads = drawn.effects[rows, first] - drawn.effects[rows, 1 - first]
-        pq.write_table(pa.table(columns | dict(zip(_STYLE, leads.T, strict=True))), path, _ROW_GROUP)
+        pq.write_table(pa.table(columns | dict(zip(STYLE, leads.T, strict=True))), path, _ROW_GROUP)
     return path
 
 
@@ -40,20 +40,20 @@ def _arena_rank(log: Path) -> tuple[Floats, Floats]:
     from arena_rank.models.contextual_bradley_terry import ContextualBradleyTerry
     from arena_rank.utils.data_utils import ContextualPairDataset
 
-    votes = ContextualPairDataset.from_pandas(
-        pd.read_parquet(log), list(_STYLE), reweighted=False, normalize_features=False
+    dataset = ContextualPairDataset.from_pandas(
+        pd.read_parquet(log), list(STYLE), reweighted=False, normalize_features=False
     )
     model = ContextualBradleyTerry(
-        votes.n_competitors, len(_STYLE), scale=1, base=np.e, init_rating=0, reg=0, hessian_reg=1e-9
+        dataset.n_competitors, len(STYLE), scale=1, base=np.e, init_rating=0, reg=0, hessian_reg=1e-9
     )
-    found = model.compute_ratings_and_cis(votes)
+    found = model.compute_ratings_and_cis(dataset)
     return np.r_[found["ratings"] - found["ratings"].mean(), found["coeffs"]], np.sqrt(found["variances"])
 
 
 def arena(bench: Bench) -> None:
-    log, work = _votes(bench), "5M arena votes, 200 models, four effects"
+    log, work = votes(bench), "5M arena votes, 200 models, four effects"
     ours, theirs = bench.race(
-        bench.job(log, effect=list(_STYLE), prior=0, intervals=True), lambda: _arena_rank(log)
+        bench.job(log, effect=list(STYLE), prior=0, intervals=True), lambda: _arena_rank(log)
     )
     estimates, errors = theirs.value
     check = agree(np.r_[scores_of(ours.value), ours.value.effects["estimate"]], estimates, 1e-3)
@@ -62,8 +62,8 @@ def arena(bench: Bench) -> None:
 
 
 def effects(bench: Bench) -> None:
-    log = _votes(bench)
-    ours, plain = bench.race(bench.job(log, effect=list(_STYLE)), bench.job(log, prior="auto"))
+    log = votes(bench)
+    ours, plain = bench.race(bench.job(log, effect=list(STYLE)), bench.job(log, prior="auto"))
     check = agree(scores_of(ours.value), scores_of(plain.value), 0.1)
     bench.report("5M arena votes, four effects", "the same without them", ours, plain, at_most=2, check=check)
 

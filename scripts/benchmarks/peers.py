@@ -1,5 +1,6 @@
 """What rankspark is measured against. Each goes from Parquet to centred scores, by its quickest route."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,15 @@ def evalica_scores(log: Path) -> dict[str, float]:
     outcomes = [evalica.Winner.X] * len(winners)
     worths = evalica.bradley_terry(winners, losers, outcomes, index=pd.Index(names), limit=1000).scores
     return dict(zip(worths.index, centred(np.log(worths.to_numpy())), strict=True))
+
+
+def rows_scanned(spark: SparkSession, log: Path) -> int:
+    """Spark hands every row to Python, which only counts them."""
+
+    def counted(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        yield pa.record_batch([pa.array([sum(map(len, batches))])], ["rows"])
+
+    return sum(rows for [rows] in spark.read.parquet(str(log)).mapInArrow(counted, "rows long").collect())
 
 
 def scipy_matrix(log: Path) -> sparse.csr_array:

@@ -77,44 +77,69 @@ def evalica(bench: Bench) -> None:
         )
 
 
-def scipy(bench: Bench) -> None:
-    log = big_log(bench)
-    ours, theirs = bench.race(_big(bench), lambda: peers.scipy_solve(peers.scipy_matrix(log)))
-    on_our_circles = peers.scipy_solve(peers.product_matrix(bench.spark, log, ours.value.run.items))
+def reading(bench: Bench) -> None:
+    log = text_pairs(bench, 10_000)
+    settings = RankCommand.of({"input": [log], "method": "mle"})
+
+    def read() -> int:
+        with ExitStack() as cleanup:
+            return read_log(source_of(bench.spark, settings), settings, Journal(), cleanup).census.totals.rows
+
+    ours, theirs = bench.race(read, partial(peers.rows_scanned, bench.spark, log))
+    check = agree(ours.value, theirs.value, 0)
     bench.report(
-        BIG, "SciPy script", ours, theirs, at_most=2, check=agree(scores_of(ours.value), on_our_circles, 1e-5)
+        "Reading those pairs", "Spark's bare scan into Arrow", ours, theirs, at_most=1.6, check=check
     )
 
 
-def _against_big(bench: Bench, work: str, against: str, log: Path, at_most: float, **options: Any) -> None:
-    ours, theirs = bench.race(_big(bench, log, **options), _big(bench))
-    bench.report(work, against, ours, theirs, at_most=at_most, check=finds_truth(ours.value, log))
-
-
-def exact(bench: Bench) -> None:
-    _against_big(bench, f"{BIG}, `mle`", "Rank Centrality", big_log(bench), 1, method="mle")
-
-
-def text_ids(bench: Bench) -> None:
+def million(bench: Bench) -> None:
+    """One race of many sides, since most are measured against the same run."""
+    log, zipf = big_log(bench), big_log(bench, graph="zipf", zipf=1.04)
     named = "transform(ranking, item -> concat('item-', item)) AS ranking"
-    log = bench.derived(big_log(bench), "text", lambda frame: frame.selectExpr(named))
-    _against_big(bench, f"{BIG}, with text ids", "integer ids", log, 1.4)
+    text = bench.derived(log, "text", lambda frame: frame.selectExpr(named))
+    plain, script, of_text, of_zipf, exact, learned = bench.race(
+        _big(bench),
+        lambda: peers.scipy_solve(peers.scipy_matrix(log)),
+        _big(bench, text),
+        _big(bench, zipf),
+        _big(bench, method="mle"),
+        _big(bench, prior="auto"),
+    )
+    on_our_circles = peers.scipy_solve(peers.product_matrix(bench.spark, log, plain.value.run.items))
+    check = agree(scores_of(plain.value), on_our_circles, 1e-5)
+    bench.report(BIG, "SciPy script", plain, script, at_most=2, check=check)
+    for work, against, ours, theirs, its_log, at_most in (
+        ("The same with text ids", "integer ids", of_text, plain, text, 1.4),
+        ("The same with Zipf popularity", "uniform", of_zipf, plain, zipf, 1.5),
+        ("The same with `mle`", "Rank Centrality", exact, plain, log, 1),
+        ("The same with `--prior auto`", "`mle`", learned, exact, log, 2),
+    ):
+        bench.report(work, against, ours, theirs, at_most=at_most, check=finds_truth(ours.value, its_log))
 
 
-def zipf(bench: Bench) -> None:
-    _against_big(bench, f"{BIG}, Zipf popularity", "uniform", big_log(bench, graph="zipf", zipf=1.04), 1.5)
+def one_file(bench: Bench) -> None:
+    def long_form(files: int) -> Path:
+        output = big_log(bench).with_name(f"csv-{files}")
+        if not (output / "_SUCCESS").exists():
+            rankings = bench.spark.read.parquet(str(big_log(bench))).repartition(files)
+            rows = rankings.withColumn("event", F.monotonically_increasing_id())
+            rows = rows.selectExpr("event", "posexplode(ranking)").selectExpr(
+                "event", "col AS item", "pos + 1 AS place"
+            )
+            rows.write.csv(str(output), "overwrite", header=True)
+        return output
+
+    ours, theirs = bench.race(_big(bench, long_form(1)), _big(bench, long_form(16)))
+    check = agree(scores_of(ours.value), scores_of(theirs.value), 2e-6)
+    bench.report(f"{BIG}, as one long CSV file", "16 files", ours, theirs, at_most=1.3, check=check)
 
 
 def ten_times(bench: Bench) -> None:
-    _against_big(bench, "50M rankings of 8, 10M items", "a tenth of it", big_log(bench, 10), 11)
-
-
-def learned(bench: Bench) -> None:
-    """Learning starts from a spread of 1, so a log with another takes more rounds."""
-    for spread, log in ((1, big_log(bench)), (0.3, big_log(bench, spread=0.3))):
-        ours, theirs = bench.race(_big(bench, log, prior="auto"), _big(bench, log, method="mle"))
-        work = f"{BIG}, spread {spread}, `--prior auto`"
-        bench.report(work, "`mle`", ours, theirs, at_most=2, check=finds_truth(ours.value, log, 0.8))
+    log = big_log(bench, 10)
+    tenth, ours, again = bench.race(_big(bench), _big(bench, log), _big(bench))
+    tenth.rounds += again.rounds
+    check = finds_truth(ours.value, log)
+    bench.report("50M rankings of 8, 10M items", "a tenth of it", ours, tenth, at_most=11, check=check)
 
 
 def one_pass(bench: Bench) -> None:
@@ -235,18 +260,5 @@ def small(bench: Bench) -> None:
     bench.report("The example log, cold", "starting Spark and counting its rows", ours, theirs, at_most=1)
 
 
-RACES = [
-    small,
-    choix,
-    evalica,
-    scipy,
-    exact,
-    learned,
-    one_pass,
-    plain_spark,
-    text_ids,
-    zipf,
-    intervals,
-    groups,
-]
-RACES += [nightly, history, ten_times]
+RACES = [small, choix, evalica, reading, million, one_pass, plain_spark, intervals, one_file, ten_times]
+RACES += [groups, nightly, history]

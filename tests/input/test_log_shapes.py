@@ -183,7 +183,7 @@ def test_where_keeps_rows_that_could_not_be_parsed(spark, save):
 
 
 def test_columns_of_the_wrong_type_are_named(spark):
-    with pytest.raises(InputError, match="--winner needs single values"):
-        read_frame(spark.sql("SELECT array('A') AS winner, 'B' AS loser"))
+    with pytest.raises(InputError, match="--item needs single values"):
+        read_frame(spark.sql("SELECT 1 AS event, array('A') AS item, 1 AS place"))
     with pytest.raises(InputError, match="Items must be text or integers"):
         read_frame(spark.sql("SELECT array(struct('A')) AS ranking"))

@@ -160,4 +160,4 @@ def test_formula_1_without_the_year_has_no_unique_event(rank, data):
     flags = LOGS["formula-1.csv"][1].replace("year,race", "race")
     failed = rank(data / "formula-1.csv", *flags.split())
     assert failed.status == 3
-    assert "The event key is not unique" in failed.err
+    assert "An item has several rows in one event" in failed.err

@@ -149,7 +149,7 @@ def test_preflib_of_both_generations(spark, save, tmp_path):
         ("log.csv", "Home team;Away team\nA;B\n", {}, "are: 'Home team', 'Away team'"),
         ("log.csv", "My results so far\na,b\nA,B\n", {}, "are: 'a', 'b'"),
         ("log.csv", CLEAN, {"winner": "won"}, "no column 'won' for --winner"),
-        ("log.csv", "winner,loser,winner\nA,B,C\n", {}, "2 columns are called 'winner'"),
+        ("log.csv", "winner,loser,winner\nA,B,C\n", {}, "several columns are called 'winner'"),
         ("log.csv", "event,item,place,points\n1,A,1,9\n", {}, "more than one shape.*--points points"),
         ("log.csv", CLEAN.encode("utf-16"), {}, "--encoding utf-16"),
         ("log.csv", "Gewinner,Zoë\n".encode("cp1252"), {}, "--encoding"),

@@ -23,7 +23,7 @@ def fitted(world, count, method, prior=0.5, seed=0):
 def test_approximate_errors_cover_as_exact_ones_do(graph, prior, method, monkeypatch):
     fit = fitted(World(400, 5, graph, reach=0.02), 6000, method, prior)
     exact = fit.uncertainty(top_k=10).errors
-    monkeypatch.setattr(intervals, "_EXACT_WORK", 0)
+    monkeypatch.setattr(intervals, "EXACT_WORK", 0)
     rough = fit.uncertainty(top_k=10).errors
     assert exact.exact.all()
     assert rough.exact.sum() < 40
@@ -35,7 +35,7 @@ def test_approximate_errors_cover_as_exact_ones_do(graph, prior, method, monkeyp
 
 @both_methods
 def test_local_solves_agree_with_whole_ones(method, monkeypatch):
-    monkeypatch.setattr(intervals, "_EXACT_WORK", 0)
+    monkeypatch.setattr(intervals, "EXACT_WORK", 0)
     fit = fitted(World(4000, 5), 40_000, method)
     whole = fit.uncertainty(top_k=10).errors
     monkeypatch.setattr(intervals, "_LOCAL_FROM", 0)

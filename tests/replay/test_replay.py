@@ -26,7 +26,7 @@ def differences(found, recorded, path=()):
     if isinstance(recorded, dict) and isinstance(found, dict):
         for key, value in recorded.items():
             yield from differences(found.get(key, "absent"), value, (*path, key))
-        if "rank" in recorded and list(found)[: len(recorded)] != list(recorded):
+        if {"rank", "score"} <= recorded.keys() and list(found)[: len(recorded)] != list(recorded):
             yield path, "new columns go after the released ones"
     elif isinstance(recorded, list) and isinstance(found, list) and len(found) == len(recorded):
         for position, pair in enumerate(zip(found, recorded, strict=True)):
@@ -34,7 +34,7 @@ def differences(found, recorded, path=()):
     elif isinstance(recorded, float):
         if found != pytest.approx(recorded, abs=TOLERANCES.get(path[-1], 2e-6)):
             yield path, found, recorded
-    elif path[-1:] == ("format_version",):  # a later release may write a later format
+    elif path[-2:] == ("run", "format_version"):  # a later release may write a later format
         if not isinstance(found, int) or found < recorded:
             yield path, found, recorded
     elif found != recorded:
