@@ -24,7 +24,8 @@ def spark(tmp_path_factory):
         properties |= {
             "spark.driver.memory": "3g",
             # Thousands of small jobs never repay the thorough compiler, which would take a core to itself.
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m "
+            "-XX:+UseSerialGC",
             "spark.sql.shuffle.partitions": "4",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         }

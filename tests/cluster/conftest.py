@@ -28,6 +28,7 @@ def environment(tmp_path):
         if not name.startswith(("SPARK_", "PYSPARK_", "PYTHON"))
     }
     spark = {"SPARK_HOME": str(SPARK), "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_DIRS": str(tmp_path)}
+    spark["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"  # these JVMs end before more would repay itself
     return kept | spark | {"SPARK_SCALA_VERSION": "2.13", "PYSPARK_PYTHON": sys.executable}
 
 
