@@ -46,6 +46,9 @@ def test_the_manuals_recipes_print_what_it_shows(command, tmp_path, page):
         done = command(*(tmp_path if word == "out" else word for word in shlex.split(line)))
         assert done.status == 0, done.err
         assert shown in ("…\n", done.out)
+        assert "warning" not in done.err or line.startswith("predict"), (
+            done.err
+        )  # one fixture is a newcomer's
     for program in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(program.replace('"out"', repr(str(tmp_path))), {})
 

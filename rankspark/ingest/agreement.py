@@ -21,9 +21,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from rankspark.ingest.cells import Cell, key, text
-from rankspark.ingest.columns import Roles, plain
+from rankspark.ingest.columns import SUMMARIES, Roles, plain
 from rankspark.ingest.expressions import TextUses, mentions
 from rankspark.ingest.rows import FAULT, READER_COLUMNS
+from rankspark.settings.base import as_listed, flag
 
 _TEXT = T.StringType()
 _WHOLE_OR_FRACTION = T.DecimalType(38, 18)
@@ -63,13 +64,13 @@ class Agreement:
                 [name for name in texts if name.lower() in uses.as_sorted_text], types
             )
 
-        needed = [*mentioned, *([] if roles.is_wide else roles.used)]
+        needed = [*mentioned, *(name for name in roles.used if name in types and not roles.is_wide)]
         used = set(map(plain, [*mentioned, *roles.used]))
         return cls(
             T.StructType([T.StructField(name, kind) for name, kind in types.items()]),
             [f"{role}: {names}" for role, names in sorted(roles.columns.items())]
             + sorted(f"{name}: {kind.simpleString()}" for name, kind in types.items() if plain(name) in used),
-            cautions + _of_missing(dict.fromkeys(needed), schemas, distinct),
+            cautions + _of_summaries(roles) + _of_missing(dict.fromkeys(needed), schemas, distinct),
         )
 
     def table(self, frames: Sequence[DataFrame]) -> DataFrame:
@@ -171,6 +172,19 @@ def _of_sorted_text(compared: Sequence[str], types: Mapping[str, T.DataType]) ->
     return [
         f"An expression compares {' and '.join(map(repr, compared))} as text, in which 10 is less than 9. "
         f"For numbers write double({compared[0]}), and for dates date({compared[0]})."
+    ]
+
+
+def _of_summaries(roles: Roles) -> list[str]:
+    if not roles.is_wide:
+        return []
+    role = roles.shape[0]
+    others = [name for name in roles.columns[role] if plain(name) not in SUMMARIES]
+    return [
+        f"Column {name!r} counts as one more {'event' if role == 'event_columns' else 'item'}. If it sums up "
+        f"the others, leave it out: {flag(role)} {as_listed(others)}"
+        for name in roles.columns[role]
+        if name not in others and others
     ]
 
 

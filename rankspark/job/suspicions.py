@@ -5,6 +5,11 @@ Each warning names the flag that mends it.
 
 import shlex
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankspark.ingest.columns import SUMMARIES
+from rankspark.job.items import Items
 from rankspark.job.journal import Journal
 from rankspark.job.reading import Log
 from rankspark.settings.base import as_listed
@@ -64,6 +69,20 @@ def _tell_of_mirrors(log: Log, settings: LogSettings, journal: Journal) -> None:
         )
 
 
+def _tell_of_summaries(log: Log, settings: LogSettings, journal: Journal) -> None:
+    if not settings.event_columns or log.chunks.item_type != "string":
+        return
+    ids = Items.of(log).ids
+    for name in ids.filter(pc.is_in(pc.utf8_lower(ids), pa.array(SUMMARIES))).unique().to_pylist():
+        column = (settings.item or "item").replace("`", "``")
+        condition = f'`{column}` != "{name}"'
+        journal.warn(
+            f"The row {name!r} is ranked as an item. If it sums up the others, "
+            f"add --where {shlex.quote(condition)}"
+        )
+
+
 def tell_of_suspicions(log: Log, settings: LogSettings, journal: Journal) -> None:
     _tell_of_places(log, settings, journal)
     _tell_of_mirrors(log, settings, journal)
+    _tell_of_summaries(log, settings, journal)

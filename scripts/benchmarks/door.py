@@ -1,0 +1,33 @@
+"""A process that ranks logs on request, as a notebook would, or as a job under spark-submit."""
+
+import sys
+from multiprocessing.connection import Client, Connection
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+import rankspark
+from rankspark.inputs import source_of
+from rankspark.job.journal import Journal
+from rankspark.job.pipeline import run_job
+from rankspark.session import is_submitted, spark_session
+from rankspark.settings.base import SparkSettings
+from rankspark.settings.ranking import RankCommand
+
+
+def _scores(spark: SparkSession, log: str, options: dict[str, Any]) -> Any:
+    if not is_submitted():
+        return rankspark.rank(spark.read.parquet(log), **options).to_pandas()["score"].to_numpy()
+    settings = RankCommand.of({"input": [log], **options})
+    return run_job(spark, source_of(spark, settings), settings, Journal()).scores["score"].to_numpy()
+
+
+def _serve(spark: SparkSession, line: Connection) -> None:
+    line.send("ready")
+    while request := line.recv():
+        line.send(_scores(spark, *request))
+
+
+if __name__ == "__main__":
+    with spark_session(SparkSettings()) if is_submitted() else SparkSession.builder.getOrCreate() as session:
+        _serve(session, Client(sys.argv[1]))

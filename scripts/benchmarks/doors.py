@@ -1,0 +1,59 @@
+"""The same work in the command's session, by a library call in a default one, and by spark-submit."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from multiprocessing.connection import Connection, Listener
+from pathlib import Path
+from typing import Any
+
+import pyspark
+
+from scripts.benchmarks import contests, races
+from scripts.benchmarks.bench import Bench, agree
+
+
+@contextmanager
+def _door(*program: str | Path) -> Iterator[Connection]:
+    """With none of the command's settings, so Spark has its default heap of 1 GB."""
+    environment = races.PLAIN_ENVIRONMENT | {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_HOME": pyspark.__path__[0],
+    }
+    environment.pop("OPENBLAS_NUM_THREADS", None)
+    with Listener() as listener:
+        arguments = [*program, Path(__file__).with_name("door.py"), str(listener.address)]
+        with (
+            subprocess.Popen(arguments, env=environment, stderr=subprocess.DEVNULL),
+            listener.accept() as line,
+        ):
+            line.recv()
+            yield line
+            line.send(None)
+
+
+def _ranked(line: Connection, log: Path, options: dict[str, Any]) -> Any:
+    line.send((str(log), options))
+    return line.recv()
+
+
+def doors(bench: Bench) -> None:
+    works: dict[str, tuple[Path, dict[str, Any]]] = {
+        "10M pairs, 10,000 text ids, `mle`": (races.text_pairs(bench, 10_000), {"method": "mle", "prior": 0}),
+        races.BIG: (races.big_log(bench), {"solve_on": "executors"}),
+        "5M arena votes, four effects": (contests.votes(bench), {"effect": list(contests.STYLE)}),
+    }
+    submit = Path(pyspark.__path__[0], "bin", "spark-submit")
+    with _door(sys.executable) as library, _door(submit) as submitted:
+        lines = {"a library call": library, "spark-submit": submitted}
+        for work, (log, options) in works.items():
+            others = (partial(_ranked, line, log, options) for line in lines.values())
+            command, *found = bench.race(bench.job(log, **options), *others)
+            for door, ours in zip(lines, found, strict=True):
+                check = agree(ours.value, command.value.scores["score"].to_numpy(), 2e-6)
+                bench.report(f"{work}, by {door}", "the command", ours, command, at_most=1.2, check=check)
+
+
+RACES = [doors]
