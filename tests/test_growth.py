@@ -50,9 +50,9 @@ def assert_level(name, counts, within=1.25):
 
 
 def test_the_driver_gets_each_item_once_however_many_tasks_counted_it():
-    to_driver, shuffled = [], []
+    to_driver = []
     for items in SIZES:
-        count = executors.combiners(len(packed(items)))
+        count = executors.combiners(len(packed(items)), cores=len(packed(items)))
         empty = pickle.dumps(BoundedCensus(memory=1 << 40, shares=count))
         dealt, census = defaultdict(list), pickle.loads(empty)
         for batches in packed(items):
@@ -64,13 +64,9 @@ def test_the_driver_gets_each_item_once_however_many_tasks_counted_it():
         assert census.result().items["observations"].to_pylist() == [ENTRIES_PER_ITEM] * items
         assert census.totals.observations == items * ENTRIES_PER_ITEM // 2
         to_driver.append(sum(reply.nbytes for reply in replies) / items)
-        shuffled.append(
-            max(sum(part.items.nbytes for part in parts if part.tables) for parts in dealt.values())
-        )
         print(f"\n{len(packed(items))} tasks, {count} to sum them", end="")
     assert_level("Census bytes to the driver, for each item", to_driver)
     assert max(to_driver) < 50
-    print("Most bytes to one task:", shuffled)
 
 
 def test_a_chunk_is_numbered_without_hashing_every_id(monkeypatch):

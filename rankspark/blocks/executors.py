@@ -33,6 +33,7 @@ _BLOCK_ENTRIES = 12_000_000
 _BATCH_BYTES = BLOB_BYTES // 2
 """So that a batch ends after one full blob."""
 _DIRECT_REPLIES = 8
+_CORES_PER_COMBINER = 4
 _SMALL_BYTES = 1 << 17
 _SHARD_ROWS = 1 << 20
 _CONNECT_BYTES = 128 << 20
@@ -44,9 +45,11 @@ def cached(frame: DataFrame, cleanup: ExitStack, level: StorageLevel = StorageLe
     return frame
 
 
-def combiners(task_count: int) -> int:
+def combiners(task_count: int, cores: int) -> int:
     """How many tasks sum the replies of so many; none if those go straight to the driver."""
-    return max(_DIRECT_REPLIES, task_count // _DIRECT_REPLIES) if task_count > _DIRECT_REPLIES else 0
+    if task_count <= _DIRECT_REPLIES:
+        return 0
+    return max(_DIRECT_REPLIES, min(task_count, cores) // _CORES_PER_COMBINER)
 
 
 def gather(
@@ -68,7 +71,7 @@ def gather(
     if task_count > _DIRECT_REPLIES:
         frame, last_step = frame.mapInArrow(reply, PARCELS), combine
         if isinstance(total, VectorTotal | BoundedCensus):  # each part is summed once, by one task
-            frame = frame.repartition(combiners(task_count), "number")
+            frame = frame.repartition(combiners(task_count, classic.cores(frame.sparkSession)), "number")
         else:
             frame = frame.repartition(_DIRECT_REPLIES)
     replies = frame.mapInArrow(lambda batches: sliced(last_step(batches)), PARCELS)

@@ -46,12 +46,11 @@ def with_effects(table: DataFrame, roles: Roles, settings: LogSettings) -> Evalu
     spelt = spellings(table, {name: _cell(table, name) for name in roles.mentioned if name not in ids})
     decimal = F.coalesce(F.lit(settings.decimal), F.col(DECIMAL) if DECIMAL in table.columns else F.lit(None))
     # Once for all effects: reading a number takes much code, and Spark can compile only so much.
-    table = table.withColumns(
-        {
-            _READ + name: spelling.read(_cell(table, name), decimal.cast("string"))
-            for name, spelling in spelt.items()
-        }
+    read = (
+        spelling.read(_cell(table, name), decimal.cast("string")).alias(_READ + name)
+        for name, spelling in spelt.items()
     )
+    table = table.select("*", *read)
     names = [f"--effect {name}" for name in settings.effect]
     for name, expression in zip(names, settings.effect.values(), strict=True):
         table = _with_effect(table, name, expression, spelt)

@@ -74,7 +74,7 @@ def census_of(frame: DataFrame, selection: Selection) -> Census:
     # Each task replies with nearly every item, so fewer are quicker. But a cluster may still gain cores.
     if classic.is_local(spark) and task_count > 4 * (cores := classic.cores(spark)):
         frame, task_count = frame.coalesce(cores), cores
-    shares = _SHARES_PER_COMBINER * combiners(task_count)
+    shares = _SHARES_PER_COMBINER * combiners(task_count, classic.cores(spark))
     census = BoundedCensus(memory=machine_memory(), is_local=classic.is_local(spark), shares=shares)
     gather(frame, partial(take_census, selection=selection), census, task_count)
     return census.result()
