@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+import rankspark
 from rankspark.errors import InputError
 from rankspark.publish.opening import latest_run
 from rankspark.publish.store import Store, run_id
@@ -177,6 +178,26 @@ def test_format_version_1_opens_whole(command, rank, save, tmp_path, monkeypatch
     again = rank(save("log.csv", "never read"), "--incremental", "--breaking", "full", "--output", out)
     assert again.scores == close_to(stored.scores, 2e-6)
     assert again.column("previous_rank") == stored.column("rank")
+
+
+def test_format_version_2_opens_whole(command, rank, save, tmp_path, monkeypatch):
+    """The fixture's run read log.csv under these flags. It must never be regenerated."""
+    fixture = FORMAT_1.with_name("format-2")
+    flags = ("--effect", "home", "--factor", "side=left_side,right_side", "--prior", 1, "--intervals")
+    out, fresh = shutil.copytree(fixture / "out", tmp_path / "out"), tmp_path / "fresh"
+    expected = rank(fixture / "log.csv", *flags, "--output", fresh)
+    stored = command("show", out, "--print", "json")
+    assert stored.scores == close_to(expected.scores, 2e-6)
+    assert stored.json["effects"] == [close_to(row, 1e-4) for row in expected.json["effects"]]
+    old, new = rankspark.load(out), rankspark.load(fresh)
+    assert old.compare("Ann", "Bo").se == pytest.approx(new.compare("Ann", "Bo").se, rel=1e-3)
+    old_chances, new_chances = (board.predict(fixture / "log.csv").collect() for board in (old, new))
+    assert [row.p_left for row in old_chances] == close_to([row.p_left for row in new_chances])
+
+    [segment] = json.loads(next(out.glob("runs/*/state.json")).read_text())["segments"]
+    monkeypatch.setattr("rankspark.ingest.files.LogFile.version", segment["versions"][0])
+    again = rank(save("log.csv", "never read"), *flags, "--incremental", "--output", out)
+    assert again.scores == close_to(stored.scores, 2e-6)
 
 
 def test_earlier_runs_leave_out_backfills_and_a_run_opens_by_its_id(tmp_path):

@@ -67,6 +67,11 @@ def explained(settings: LogSettings) -> Iterator[None]:
                 f"The input cannot be read: {line}\n"
                 "It was removed during the run, or is not where every executor can read it."
             ) from None
+        if "parquet.format.LogicalType$_Fields" in message:
+            raise InputError(
+                "A Parquet file has a type that is newer than this Spark, such as 16-bit floats.\n"
+                "Use Spark 4, or write it again without that type."
+            ) from None
         if line := _line_with(_NO_CODEC, message):
             raise InputError(f"The input cannot be unpacked: {line}\nUnpack it first, or use gzip.") from None
         if not _NO_ROOM.search(message) and (line := _line_with(_UNREADABLE, message)):

@@ -11,11 +11,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyspark
 import pytest
 
 from rankspark.settings.base import instant
 from tests.input.reading import fates, read
 
+READS_HALVES = pyspark.__version__ >= "4"
 MOMENT = datetime(2024, 1, 15, 22, 30, 0, 123456)
 IDS = [uuid.UUID(int=number) for number in (2**127 + 1, 2)]
 CLOCKS, SPANS = (
@@ -47,7 +49,7 @@ def by_pandas(path):
         [{"at": [pd.Timestamp(1)]}] * 2,
         pd.Period("2024-01"),
     )
-    frame.assign(event=1).to_parquet(path)
+    frame.drop(columns=[] if READS_HALVES else "place_half").assign(event=1).to_parquet(path)
     return {"id_bytes": "ff00>bo", "id_category": "x>y", "id_unsigned": f"{2**64 - 1}>2"}
 
 
@@ -128,6 +130,10 @@ def test_what_cannot_be_read_is_refused_with_its_cause(rank, save, tmp_path):
         save("endless.csv", "x" * (17 << 20)): "longer than 16 MB",
         save("sheet.xlsx", b"PK"): "save spreadsheets as CSV",
     }
+    if not READS_HALVES:
+        halves = pa.table({"winner": ["a"], "loser": ["b"], "unused": np.ones(1, np.float16)})
+        pq.write_table(halves, tmp_path / "halves.parquet")
+        causes[tmp_path / "halves.parquet"] = "16-bit floats"
     for path, cause in causes.items():
         refused = rank(path)
         assert (refused.status, cause in refused.err) == (3, True), refused.err
