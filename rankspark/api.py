@@ -118,13 +118,17 @@ def pair_counts(log: Any, /, **options: Any) -> DataFrame:
     settings, journal = LogSettings.of(options), Journal()
     if paths_in(log):
         raise InputError("pair_counts takes a table, and not a path.")
-    observations = observations_of(frame_from(session_for(log), log), settings, journal.now)
-    if causes := settings.exact_flags or ["teams"] * observations.has_teams:
-        raise SettingsError(
-            f"Pair counts have no place for {causes[0]}. Use rank, which takes the exact fit."
-        )
-    with ExitStack() as cleanup:
-        surveyed = survey(packed(observations, settings, cleanup, pairs=True), settings)
+    frame = frame_from(session_for(log), log)
+    for proves_dates in (False, True):
+        observations = observations_of(frame, settings, journal.now, proves_dates=proves_dates)
+        if causes := settings.exact_flags or ["teams"] * observations.has_teams:
+            raise SettingsError(
+                f"Pair counts have no place for {causes[0]}. Use rank, which takes the exact fit."
+            )
+        with ExitStack() as cleanup:
+            surveyed = survey(packed(observations, settings, cleanup, pairs=True), settings)
+        if not surveyed.census.reasons["ambiguous_time"]:
+            break
     check_rows(surveyed, settings, journal)
 
     pairs = pair_rows(with_pairs(observations, settings.breaking, settings.seed))

@@ -163,6 +163,13 @@ def test_a_dead_heat_is_a_tie_and_no_number_is_ever_called_unranked(rank, save):
             "b a",
             (1, 1, 1),
         ),
+        (
+            '"Last\nyear"\nwinner,loser\na,b\nb,a\n\nThis year\nwinner,loser\na,b\na,b\n',
+            "--header-row 8",
+            "a b",
+            (2, 2, 2),
+        ),
+        (",oak,elm\n0,1,2\n1,1,2\n", "--item-columns *", "oak elm", (2, 2, 2)),
         ("winner,loser\nfirst,second\nwinner,loser,note\na,b,\n", "--header-row 3", "a b", (1, 1, 1)),
     ],
 )

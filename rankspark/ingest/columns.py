@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 from rankspark.errors import InputError, SettingsError
 from rankspark.fields import optional_fields
@@ -31,6 +32,7 @@ POSITION = "position"
 """Of an item in an offer, from 1, unless a column has this name."""
 _WORDS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`((?:[^`]|``)+)`|(\w++)(?!\s*\()""")
 """In SQL: a string, a quoted name, or a word that is no function."""
+_NAMELESS = re.compile(r"\(column \d+\)")
 _NUMBERED_PLACE = re.compile(r"rank_?(\d+)")
 
 
@@ -123,7 +125,7 @@ def _required(role: str, wanted: str, present: Sequence[str]) -> list[str]:
         return [name for part in wanted.split(",") for name in _required(role, part.strip(), present)]
     if "*" in wanted and role in _BY_PATTERN:
         pattern = re.compile(".*".join(map(re.escape, plain(wanted).split("*"))))
-        named = (name for position, name in enumerate(present, 1) if name != nameless(position))
+        named = filterfalse(_NAMELESS.fullmatch, present)
         if matches := [name for name in named if pattern.fullmatch(plain(name))]:
             return matches
     raise InputError(f"There is no column {wanted!r} for {flag(role)}. {_listing(present)}")

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, count, islice, product
@@ -67,6 +67,8 @@ class Delimited:
     """A file with semicolons and no telling number has "unknown": there, 1.234 may well be thousands."""
     ragged: bool
     """Rows may stop early, as ballots do."""
+    is_chosen: bool = False
+    """The user named the header's line, so the titles may be another table, with rows like those below."""
     is_split: bool = False
     """Each line is known to be one row, so several tasks may read the file."""
 
@@ -85,10 +87,14 @@ class Delimited:
         """
         # A log may have thousands of files, so no more of each is parsed than it takes to find the header.
         first_row = partial(_records, head, most=1)
-        rows = range(header_row - 1, header_row) if header_row else range(_TITLE_ROWS)
-        first_rows = cache(partial(_records, head, most=rows.stop + _REGULAR_ROWS))
+        first_rows = cache(partial(_records, head, most=(header_row or _TITLE_ROWS) + _REGULAR_ROWS))
+        delimiters = dict.fromkeys(delimiter or usual + _DELIMITERS)
+        places: Iterable[tuple[int, str]] = product(range(_TITLE_ROWS), delimiters)
+        if header_row:
+            above = "".join(islice(io.StringIO(head, newline=""), header_row - 1))
+            places = ((len(_records(above, each, header_row)), each) for each in delimiters)
         failures, lone = [], None
-        for row, candidate in product(rows, dict.fromkeys(delimiter or usual + _DELIMITERS)):
+        for row, candidate in places:
             records = first_row(candidate) if row == 0 and candidate != " " else first_rows(candidate)
             if row >= len(records) or not (names := records[row]) or (lone and len(names) == 1):
                 continue
@@ -100,14 +106,19 @@ class Delimited:
             except InputError as failure:
                 failures.append((len(names) > 1 and candidate != " ", len(names), -row, failure))
                 continue
-            _check_header(names, roles, 0 if header_row else row + 1)
+            if not header_row:
+                _require_distinct(
+                    names, roles, 1 + row + sum("".join(each).count("\n") for each in records[:row])
+                )
             numeric = [position for position, name in enumerate(unique) if name in roles.numeric]
             has_marks = numeric and ("." in head or (candidate != "," and "," in head) or '"' in head)
             below = _records(head, candidate, row + _SAMPLED_ROWS)[row + 1 :] if has_marks else []
             numbers = [record[at] for record in below for at in numeric if at < len(record)]
             decimal = _decimal_mark(numbers) or ("unknown" if candidate == ";" else None)
             titles = tuple(tuple(record) for record in records[:row] if record)
-            found = cls(candidate, line_end(head), tuple(names), titles, decimal, roles.is_wide)
+            found = cls(
+                candidate, line_end(head), tuple(names), titles, decimal, roles.is_wide, bool(header_row)
+            )
             if len(names) > 1:
                 return found
             lone = lone or found  # "Ranking" may be a title, with the header still to come
@@ -158,6 +169,9 @@ class Delimited:
             .when(trimmed(everything) == "", "empty_row")
             .when(is_uneven & F.lit(not self.ragged) & self._too_short(width), "malformed")
         )
+        is_header, telling = _is_among(cells, [self.names]), min(width, _TELLING_CELLS)
+        # Spark has dropped the first row.
+        headers = sum(row[:telling] == self.names[:telling] for row in (*self.titles, self.names)[1:])
         return Scan(
             reader,
             columns=dict(zip(_unique(self.names), cells, strict=True)),
@@ -167,7 +181,8 @@ class Delimited:
                 LINES: F.when(swallowed, F.size(F.split(trimmed(everything), "\n")).cast("long")),
                 DECIMAL: F.lit(self.decimal).cast("string"),
             },
-            is_data=~_is_among(cells, (*self.titles, self.names)),
+            is_data=~(is_header if self.is_chosen else _is_among(cells, (*self.titles, self.names))),
+            skipped=(headers, is_header) if self.is_chosen and headers else None,
         )
 
     def may_span_lines(self, line: Column) -> Column:
@@ -183,20 +198,19 @@ class Delimited:
 
 def _unique(names: Sequence[str]) -> list[str]:
     """As in pandas, the second PTS is PTS.1."""
-    given = set(names)
-    unique: dict[str, None] = {}
-    for position, name in enumerate(names, 1):
-        numbered = (own for number in count(1) if (own := f"{name}.{number}") not in given)
-        unique[next(own for own in chain([name or nameless(position)], numbered) if own not in unique)] = None
-    return list(unique)
-
-
-def _check_header(names: Sequence[str], roles: Roles, guessed_line: int) -> None:
-    """A name that several columns share does not say which is meant, unless the user has seen the header."""
     if len(names) > MAX_CSV_COLUMNS:
         raise InputError(f"it has {len(names):,} columns, and the limit is {MAX_CSV_COLUMNS:,}. Use Parquet.")
-    if not guessed_line or len(set(names)) == len(names):
-        return
+    given = set(names)
+
+    def spellings(name: str) -> Iterator[str]:
+        return chain([name], (own for number in count(1) if (own := f"{name}.{number}") not in given))
+
+    unused = {name: spellings(name) for name in given}
+    return [next(unused[name]) if name else nameless(position) for position, name in enumerate(names, 1)]
+
+
+def _require_distinct(names: Sequence[str], roles: Roles, line: int) -> None:
+    """A name that several columns share does not say which is meant."""
     used = {*roles.used, *roles.mentioned}
     twins = {
         name: own for name, own in zip(names, _unique(names), strict=True) if name in used and own != name
@@ -210,7 +224,7 @@ def _check_header(names: Sequence[str], roles: Roles, guessed_line: int) -> None
         name, own = next(iter(twins.items()))
         raise InputError(
             f"several columns are called {name!r}, and the last goes by {own!r}.\n"
-            f"For the last, use {flags or 'that name'}. For the first, add --header-row {guessed_line}."
+            f"For the last, use {flags or 'that name'}. For the first, add --header-row {line}."
         )
 
 

@@ -152,10 +152,11 @@ def _directness(found: Found) -> int:
     return -len(set(found.entry.path.split("/")) ^ set(found.real.split("/")))
 
 
-def are_small(files: Sequence[LogFile]) -> bool:
-    """Only plain text tells by its size how much it holds."""
+def are_small(files: Sequence[LogFile], named_items: Sequence[str]) -> bool:
+    """Only plain text tells its rows' size, though two bytes may stand for an item that its header names."""
+    swelling = max([2, *map(len, named_items)]) / 2
     is_packed = any(file.format in ("parquet", "orc") or not file.is_unpacked for file in files)
-    return not is_packed and sum(file.size for file in files) <= _SMALL_BYTES
+    return not is_packed and swelling * sum(file.size for file in files) <= _SMALL_BYTES
 
 
 def within(files: Sequence[LogFile], time_column: str, period: Period, slack: int) -> list[LogFile]:

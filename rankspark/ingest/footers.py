@@ -4,9 +4,12 @@ It only tells which files are alike: Spark then gives their types. Spark's own m
 files that differ in a type, and forgets which file had which column.
 """
 
+import base64
 import io
+import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pyarrow as pa
 from pyarrow import orc, parquet
@@ -19,6 +22,7 @@ _TAIL_BYTES = 1 << 14
 _END_OF_SCHEMA = b"\0\x16"
 """The end of a Thrift struct, and the start of a 64-bit field: no part of a schema has one."""
 _SPARK_TYPES = b"org.apache.spark.sql.parquet.row.metadata"
+_ARROW_SCHEMA = re.compile(rb"ARROW:schema\x18[\x80-\xff]*[\0-\x7f]([\w+/=]+)")
 
 
 class _File(io.RawIOBase):
@@ -75,7 +79,16 @@ def _parquet_schema(storage: HadoopStorage, file: LogFile) -> bytes | None:
         return None
     footer = tail[-length:] if length <= len(tail) else storage.stretch(file.path, file.size - length, length)
     schema, is_found, _ = footer.partition(_END_OF_SCHEMA)
-    return schema + footer.partition(_SPARK_TYPES)[2].partition(b"\0")[0] if is_found else None
+    if not is_found:
+        return None
+    of_arrow = _arrow_types(found[1]) if (found := _ARROW_SCHEMA.search(footer)) else b""
+    return schema + footer.partition(_SPARK_TYPES)[2].partition(b"\0")[0] + of_arrow
+
+
+@lru_cache(maxsize=64)
+def _arrow_types(encoded: bytes) -> bytes:
+    """Only these tell a duration's unit. The rest of Arrow's schema may differ from file to file."""
+    return str(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(encoded))).types).encode()
 
 
 def _orc_schema(storage: HadoopStorage, file: LogFile) -> str:

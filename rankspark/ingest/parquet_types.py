@@ -18,7 +18,6 @@ from rankspark.ingest.rows import quoted
 _ODD = re.compile(r" \((Timestamp\(.*nanoseconds|Time\(|UUID|Interval|Float16|Null)")
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNSIGNED = {8: T.ShortType(), 16: T.IntegerType(), 32: T.LongType(), 64: T.DecimalType(20, 0)}
-_INTERVAL_BYTES = 12
 Reading = tuple[T.DataType, Callable[[Column], Column] | None]
 """The type to ask Spark for, and how to make the value of that."""
 
@@ -27,7 +26,14 @@ def odd_schema(footer: Any) -> pa.Schema | None:
     """None if Spark can be left to itself, as with its own files, whose nanoseconds are of another kind."""
     schema, declared = footer.schema.to_arrow_schema(), str(footer.schema)
     is_odd = _ODD.search(declared) or any("duration[" in str(kind) for kind in schema.types)
-    return schema.remove_metadata() if is_odd and " int96 " not in declared else None
+    if not is_odd or " int96 " in declared:
+        return None
+    # Arrow takes an interval for any twelve bytes.
+    intervals = {column.path for column in footer.schema if column.logical_type.type == "INTERVAL"}
+    return pa.schema(
+        (field.name, pa.month_day_nano_interval() if field.name in intervals else field.type)
+        for field in schema
+    )
 
 
 def _little_endian(value: Column, start: int, length: int) -> Column:
@@ -62,6 +68,19 @@ def _nanoseconds(kind: pa.DataType) -> Reading:
     return T.LongType(), moment
 
 
+def _struct(kind: pa.StructType) -> Reading:
+    readings = {field.name: _reading(field.type) for field in kind}
+
+    def converted(value: Column) -> Column:
+        fields = (
+            (convert(value[name]) if convert else value[name]).alias(name)
+            for name, (_, convert) in readings.items()
+        )
+        return F.when(value.isNotNull(), F.struct(*fields))
+
+    return T.StructType([T.StructField(name, stored) for name, (stored, _) in readings.items()]), converted
+
+
 def _reading(kind: pa.DataType) -> Reading:
     types = pa.types
     if isinstance(kind, pa.BaseExtensionType):
@@ -71,7 +90,7 @@ def _reading(kind: pa.DataType) -> Reading:
     if types.is_map(kind):
         return T.MapType(_reading(kind.key_type)[0], _reading(kind.item_type)[0]), None
     if types.is_struct(kind):
-        return T.StructType([T.StructField(field.name, _reading(field.type)[0]) for field in kind]), None
+        return _struct(kind)
     if hasattr(kind, "value_type"):
         element, convert = _reading(kind.value_type)
         return T.ArrayType(element), convert and (lambda values: F.transform(values, convert))
@@ -82,7 +101,7 @@ def _reading(kind: pa.DataType) -> Reading:
         return stored, lambda value: _duration(value / _PER_SECOND[kind.unit])
     if types.is_float16(kind):
         return T.BinaryType(), _half
-    if kind == pa.binary(_INTERVAL_BYTES):
+    if types.is_interval(kind):
         return T.BinaryType(), _interval
     return _plain_type(kind), None
 

@@ -72,11 +72,11 @@ class PrefLib:
                 F.split(F.btrim(tier, F.lit("{}")), ","), lambda number: F.get(names, number.cast("int"))
             ),
         )
-        sound = line.rlike(_ORDER)
+        sound, is_data = line.rlike(_ORDER), (line != "") & ~line.startswith("#")
         return Scan(
             reader,
             columns={"ranking": F.when(sound, ranking), "count": F.regexp_extract(line, r"^\d+", 0)},
             notes={FAULT: F.when(~sound, "malformed"), RAW: F.col("line")},
-            is_data=(line != "") & ~line.startswith("#"),
-            skipped_lines=self.header_lines,
+            is_data=is_data,
+            skipped=(self.header_lines, is_data) if self.header_lines else None,
         )

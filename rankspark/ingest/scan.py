@@ -20,7 +20,7 @@ class Scan:
     notes: dict[str, Column] = field(default_factory=dict)
     """Any of `READER_COLUMNS`."""
     is_data: Column | None = None
-    skipped_lines: int = 0
-    """Data lines to drop from the start of the file."""
+    skipped: tuple[int, Column] | None = None
+    """The data start after so many rows of this kind. Each file must then be read by one task."""
     steps: dict[str, Column] = field(default_factory=dict)
     """Columns that are added one by one, for `columns` and `notes` to use."""

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession, Window
+from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -123,7 +123,7 @@ class FileReader:
         long = {file: its for file, its in dialects.items() if isinstance(its, Json) and its.is_long_array}
         joined = find_joined(self.spark, list(long)) if long else ()
         dialects |= {file: replace(its, is_joined=True) for file, its in long.items() if file.path in joined}
-        if self.settings.encoding == "utf-8":
+        if self.settings.encoding == "utf-8" and not self.settings.header_row:
             delimited = {file: its for file, its in dialects.items() if isinstance(its, Delimited)}
             dialects |= {
                 file: replace(delimited[file], is_split=True) for file in splittable(self.spark, delimited)
@@ -201,21 +201,24 @@ class FileReader:
             return Part(files, _loaded(reader, files))
         scan = dialect.scan(reader, _java_charset(self.settings.encoding))
         loaded = _loaded(scan.reader, files)
+        if scan.skipped:
+            loaded = _after(loaded, *scan.skipped)
         if scan.is_data is not None:
             loaded = loaded.where(scan.is_data)
         for name, step in scan.steps.items():
             loaded = loaded.withColumn(name, step)
-        if scan.skipped_lines:  # such a file is read by one task, so the ids rise in file order
-            in_order = Window.partitionBy(SOURCE).orderBy("_id")
-            numbered = loaded.withColumn("_id", F.monotonically_increasing_id())
-            loaded = numbered.withColumn("_line", F.row_number().over(in_order)).where(
-                F.col("_line") > scan.skipped_lines
-            )
         own = set(map(plain, scan.columns))
         partitions = [quoted(key) for key in files[0].partitions if plain(key) not in own]
         named = (column.alias(name) for name, column in (scan.columns | scan.notes).items())
         known = [name for _, name in dialect.names] if isinstance(dialect, PrefLib) else []
         return Part(files, loaded.select(*named, *partitions, SOURCE), known)
+
+
+def _after(rows: DataFrame, count: int, is_counted: Column) -> DataFrame:
+    """One task reads a file, so the ids rise in its order."""
+    earlier = Window.partitionBy(SOURCE).orderBy("_id").rowsBetween(Window.unboundedPreceding, -1)
+    numbered = rows.withColumn("_id", F.monotonically_increasing_id())
+    return numbered.withColumn("_seen", F.count_if(is_counted).over(earlier)).where(F.col("_seen") >= count)
 
 
 def _loaded(reader: DataFrameReader, files: Sequence[LogFile]) -> DataFrame:

@@ -89,7 +89,7 @@ class Fit:
                 True,
             )
         blocks = build_blocks(
-            chunks,
+            log.chunks.as_read(),
             self.log.selection,
             self.items.numbering,
             layout,

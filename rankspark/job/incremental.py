@@ -192,7 +192,7 @@ class IncrementalSource(FileSource):
         agreement = self._reader.agree(files, schemas) if schemas else None
         deciding = agreement.deciding if agreement else None
         if stored and any(segment.listing_checksum is None for segment in kept):
-            self._require_plain(stored, files)
+            self._require_plain(stored, files, packing)
             deciding = None
         elif stored and stored.deciding != deciding:
             raise UnusableState("the log's columns or their types have changed")
@@ -210,13 +210,14 @@ class IncrementalSource(FileSource):
         chunks = packing.of(observations, self.settings, {file.path: file.version for file in unread})
         return State(STATE_VERSION, self._signature(packing), *shape, expires, [], deciding), chunks.frame
 
-    def _require_plain(self, state: State, files: Sequence[LogFile]) -> None:
-        """The first release kept no schemas, and did not check what executors wrote.
+    def _require_plain(self, state: State, files: Sequence[LogFile], packing: Packing) -> None:
+        """The first release kept no schemas, proved no dates, and did not check what executors wrote.
 
-        Its state serves where neither can matter: one machine, and files of text that each stand alone.
+        Its state serves where none can matter: one machine, and files of text that each stand alone.
         """
         is_typed = any(file.format in ("parquet", "orc") for file in files)
-        if is_typed or state.is_long or expressions_of(self.settings) or not classic.is_local(self.spark):
+        is_plain = not (is_typed or state.is_long or packing.proves_dates or expressions_of(self.settings))
+        if not is_plain or not classic.is_local(self.spark):
             raise UnusableState("an earlier release wrote it")
 
     def distrust_state(self) -> bool:

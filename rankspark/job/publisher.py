@@ -110,7 +110,8 @@ class Publisher:
         store, run = self.store, results.run
         with self.journal.stage("publish"):
             runs.write_tables(store, results)
-            rejected.write_rejected(store, run.run, log.chunks.frame, log.selection, run.rejected)
+            chunks = log.chunks.as_read() if run.rejected else log.chunks.frame
+            rejected.write_rejected(store, run.run, chunks, log.selection, run.rejected)
             if not self.is_backfill:
                 save_state(store, run.run)
         results = replace(results, run=replace(run, finished=datetime.now(UTC).isoformat()))

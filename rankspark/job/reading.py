@@ -19,6 +19,7 @@ from rankspark.blocks.held import fetched
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import Batches, spooled
 from rankspark.breaking import with_pairs
+from rankspark.frames import frame_of
 from rankspark.ingest.observations import Observations
 from rankspark.numerics.sweeps import Result, Total
 from rankspark.period import Period
@@ -54,6 +55,12 @@ class Chunks:
     """Under --incremental, the same chunks by segment."""
     held: Sequence[pa.RecordBatch] = ()
     """The same chunks on the driver, if they are few."""
+
+    def as_read(self) -> DataFrame:
+        """Chunks that were packed on the driver are in no cache, so `frame` would read their files again."""
+        return (
+            frame_of(self.frame.sparkSession, pa.Table.from_batches(self.held)) if self.held else self.frame
+        )
 
     def totalled(self, work: Callable[[Batches], Iterable[Any]], total: Total[Result]) -> Result:
         """Of all that `work` yields, wherever the chunks are."""

@@ -114,7 +114,9 @@ class FileSource(Source):
             raise empty_files(self.settings)
         packing.caution(table.cautions)
         observations = self._observed(table, packing, Period.of(self.settings))
-        return survey(packing.of(observations, self.settings, is_small=are_small(files)), self.settings)
+        settings = self.settings
+        named = table.frame.columns if settings.item_columns or settings.points_columns else table.known_items
+        return survey(packing.of(observations, settings, is_small=are_small(files, named)), settings)
 
     def _observed(self, table: Table, packing: Packing, period: Period | None = None) -> Observations:
         return observations_in(

@@ -247,17 +247,15 @@ def reading_session(spark: "SparkSession", chosen: Mapping[str, str | bool]) -> 
         str(spark.conf.get(name, None)).lower() == value.lower() for name, value in wanted.items()
     ):
         return spark
-    quicker = _SMALL_METHODS | (_FEW_LISTING_TASKS if classic.is_local(spark) else {})
+    quicker = _FEW_LISTING_TASKS if classic.is_local(spark) else {}
     return classic.with_properties(spark, quicker | wanted)
 
 
 def in_small_methods(frame: "DataFrame") -> "DataFrame":
-    """The same frame, in a session whose generated code the JVM will compile. Its own may be anyone's."""
+    """The same frame, in a session that has a limit on the size of generated methods."""
     from rankspark import classic
 
     spark = frame.sparkSession
-    if not classic.is_classic(spark) or _SMALL_METHODS.items() <= {
-        (name, spark.conf.get(name)) for name in _SMALL_METHODS
-    }:
+    if not classic.is_classic(spark) or all(spark.conf.get(name, None) for name in _SMALL_METHODS):
         return frame
     return classic.moved_to(classic.with_properties(spark, _SMALL_METHODS), frame)

@@ -10,16 +10,21 @@ from rankspark.cli.main import main
 from rankspark.storage import LocalStorage
 
 
-def deadly(change):
-    def changed(*arguments):
-        if next(steps) == fatal_step:
-            os.killpg(0, signal.SIGKILL)
-        return change(*arguments)
+def die_at(fatal_step, die, replace=setattr):
+    steps = count()
 
-    return changed
+    def deadly(change):
+        def changed(*arguments):
+            if next(steps) == fatal_step:
+                die()
+            return change(*arguments)
+
+        return changed
+
+    replace(Path, "replace", deadly(Path.replace))
+    replace(LocalStorage, "delete", deadly(LocalStorage.delete))
 
 
 if __name__ == "__main__":
-    steps, fatal_step = count(), int(sys.argv.pop(1))
-    Path.replace, LocalStorage.delete = deadly(Path.replace), deadly(LocalStorage.delete)
+    die_at(int(sys.argv.pop(1)), lambda: os.killpg(0, signal.SIGKILL))
     main("rank")

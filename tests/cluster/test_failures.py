@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.cluster.conftest import ROOT, SPARK, board_of, required
+from tests.cluster.die_publishing import die_at
 from tests.logs import close_to, csv_of, drawn
 
 pytestmark = pytest.mark.cluster
@@ -47,13 +49,24 @@ def test_a_driver_killed_at_any_step_of_publishing_leaves_a_whole_board(
     old = rank(*flags, tmp_path / "before").scores
     save("log/2.csv", csv_of([*drawn(2), "A>>B"]))
     new, seen = close_to(rank(tmp_path / "log").scores, 2e-6), []
-    for step in count():
-        out = shutil.copytree(tmp_path / "before", tmp_path / f"out-{step}")
+
+    def is_killed(step, out):
         program = map(str, (sys.executable, ROOT / "tests/cluster/die_publishing.py", step, *flags, out))
         done = subprocess.run(list(program), env=environment, capture_output=True, start_new_session=True)
-        if done.returncode == 0:
+        assert done.returncode in (0, -signal.SIGKILL), done.stderr
+        return done.returncode != 0
+
+    def is_cut_short(step, out):
+        with pytest.MonkeyPatch.context() as patch, suppress(SystemExit):
+            die_at(step, sys.exit, patch.setattr)
+            assert rank(*flags, out).status == 0
+            return False
+        return True
+
+    for step in count():
+        out = shutil.copytree(tmp_path / "before", tmp_path / f"out-{step}")
+        if not (is_cut_short if step % 6 else is_killed)(step, out):  # a real kill needs a JVM of its own
             break
-        assert done.returncode == -signal.SIGKILL, done.stderr
         board = whole_board(command, out)
         seen.append("old" if board == old else "new" if board == new else board)
         assert rank(*flags, out).scores == new

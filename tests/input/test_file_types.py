@@ -137,3 +137,14 @@ def test_what_cannot_be_read_is_refused_with_its_cause(rank, save, tmp_path):
     for path, cause in causes.items():
         refused = rank(path)
         assert (refused.status, cause in refused.err) == (3, True), refused.err
+
+
+def test_each_file_has_its_own_unit_and_twelve_bytes_are_no_interval(spark, tmp_path):
+    for unit, item, ticks in (("ns", b"object-id-01", 2 * 10**9), ("ms", b"object-id-02", 3000)):
+        columns = {
+            "item": pa.array([item], pa.binary(12)),
+            "place": pa.array([ticks], pa.duration(unit)),
+            "about": pa.array([{"at": MOMENT}], pa.struct([("at", pa.timestamp("ns"))])),
+        }
+        pq.write_table(pa.table(columns | {"event": [1]}), tmp_path / f"{unit}.parquet")
+    assert fates(read(spark, tmp_path, where="year(about.at) = 2024")) == ["object-id-01>object-id-02"]
