@@ -188,7 +188,9 @@ def test_format_version_2_opens_whole(command, rank, save, tmp_path, monkeypatch
     expected = rank(fixture / "log.csv", *flags, "--output", fresh)
     stored = command("show", out, "--print", "json")
     assert stored.scores == close_to(expected.scores, 2e-6)
-    assert stored.json["effects"] == [close_to(row, 1e-4) for row in expected.json["effects"]]
+    for row, fresh_row in zip(stored.json["effects"], expected.json["effects"], strict=True):
+        assert (row["name"], row["level"]) == (fresh_row["name"], fresh_row["level"])
+        assert (row["estimate"], row["se"]) == close_to((fresh_row["estimate"], fresh_row["se"]), 1e-4)
     old, new = rankspark.load(out), rankspark.load(fresh)
     assert old.compare("Ann", "Bo").se == pytest.approx(new.compare("Ann", "Bo").se, rel=1e-3)
     old_chances, new_chances = (board.predict(fixture / "log.csv").collect() for board in (old, new))

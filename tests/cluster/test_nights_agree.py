@@ -133,15 +133,13 @@ def test_an_incremental_run_equals_a_fresh_one(rank, tmp_path, seed):
     flags = (folder.root, *flags, "--max-repaired", 1)
     folder.arrive()
     history, reuses = [], 0
-    for _ in range(NIGHTS):
+    for night in range(NIGHTS):
         kept = rank(*flags, "--incremental", "--output", tmp_path / "out")
         *expected, scores = published(rank(*flags))
         assert published(kept) == (*expected, close_to(scores, 2e-6)), history
         reuses += "from the stored state" in kept.err
-        for step in (
-            folder.chance.choice(HAPPENINGS),
-            folder.chance.choice([Folder.arrive] * 8 + HAPPENINGS),
-        ):
+        # Without quiet nights, a long log would be read afresh every time.
+        for step in folder.chance.choices(HAPPENINGS, k=2) if night % 2 else [Folder.arrive]:
             step(folder)
             history.append(step.__name__)
     print(f"The state served on {reuses} of {NIGHTS} nights.")
