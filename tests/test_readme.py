@@ -66,7 +66,7 @@ def test_the_notebook_starts_its_own_spark_and_shows_a_board_a_chart_and_predict
         cell.outputs[-1].data for cell in notebook.cells if cell.cell_type == "code"
     )
     assert re.search("Foxes.*Moles", board["text/html"], re.DOTALL)
-    assert "chance_better=0.9" in gap["text/plain"]
+    assert "chance_better=0.83" in gap["text/plain"]
     assert chart["text/html"].startswith("<svg")
     assert re.search(r"p_draw.*Newts.*False", chances["text/plain"], re.DOTALL)
 

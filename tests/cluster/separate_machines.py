@@ -59,12 +59,12 @@ class Stormy(Journal):
 def attempt(spark, journal, log, output, **options):
     settings = RankCommand.of({"input": str(log), "output": str(output), **options})
     try:
-        run, rows = run_job(spark, source_of(spark, settings), settings, journal)
+        results = run_job(spark, source_of(spark, settings), settings, journal)
     except rankspark.RanksparkError as failure:
         return str(failure)
     return {
-        "notes": run.notes,
-        "scores": dict(zip(*rows.select(["item", "score"]).to_pydict().values(), strict=True)),
+        "notes": results.run.notes,
+        "scores": dict(zip(*results.scores.select(["item", "score"]).to_pydict().values(), strict=True)),
     }
 
 
