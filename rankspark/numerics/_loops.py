@@ -77,12 +77,12 @@ def gather_sums(vectors: Floats, layers: Ints) -> Floats:
     """As `gather`, summed over several grids of rows. A negative row stands for nothing."""
     depth, size, count = layers.shape
     grids = np.zeros((vectors.shape[1], size, count))
-    for position in range(size):
-        for layer in range(depth):
-            for at in range(count):
-                row = layers[layer, position, at]
-                if row >= 0:
-                    for column in range(vectors.shape[1]):
+    for column in range(vectors.shape[1]):  # innermost, so short a loop takes several times as long
+        for position in range(size):
+            for layer in range(depth):
+                for at in range(count):
+                    row = layers[layer, position, at]
+                    if row >= 0:
                         grids[column, position, at] += vectors[np.uint32(row), column]
     return grids
 
@@ -91,12 +91,12 @@ def gather_sums(vectors: Floats, layers: Ints) -> Floats:
 def scatter_sums(grids: Floats, layers: Ints, totals: Floats) -> None:
     """The reverse of `gather_sums`."""
     depth, size, count = layers.shape
-    for position in range(size):
-        for layer in range(depth):
-            for at in range(count):
-                row = layers[layer, position, at]
-                if row >= 0:
-                    for column in range(len(grids)):
+    for column in range(len(grids)):
+        for position in range(size):
+            for layer in range(depth):
+                for at in range(count):
+                    row = layers[layer, position, at]
+                    if row >= 0:
                         totals[np.uint32(row), column] += grids[column, position, at]
 
 
