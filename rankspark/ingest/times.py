@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from rankspark.ingest import cells
+from rankspark.ingest.rows import compiled_apart
 from rankspark.settings.base import DAY
 
 _EXCEL_EPOCH_DAYS = 25_569
@@ -135,11 +136,11 @@ def with_time(rows: DataFrame, cell: cells.Cell, pattern: str | None, *, by_proo
         if not re.search("[XxZzVO]", re.sub("'[^']*'", "", pattern)):
             written, pattern = F.concat(written, F.lit(" Z")), pattern + " X"
         return rows.withColumn("time", F.unix_micros(F.try_to_timestamp(written, F.lit(pattern))))
-    rows = rows.withColumn("_text", written)
+    rows = compiled_apart(rows).withColumn("_text", written)
     rows = _with_proof(rows) if by_proof else rows.withColumn("_day_first", F.lit(None).cast("boolean"))
     for step in _SPELLINGS:
         rows = rows.withColumns({name: F.expr(expression) for name, expression in step.items()})
-    return rows
+    return compiled_apart(rows)
 
 
 AMBIGUOUS_DATE = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.]\d{2,4}\b"
