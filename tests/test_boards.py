@@ -40,6 +40,7 @@ def test_a_learned_prior_leaves_no_thin_item_in_the_top_ten(name, rank, data):
 
 
 @pytest.mark.parametrize("prior", [0.5, 0.001])
+@pytest.mark.slow
 def test_thin_leaders_get_one_warning_whose_advice_does_no_harm(prior, rank, data):
     warnings = rank(data / "football.csv", *FOOTBALL.split(), "--top-k", 10, "--prior", prior).run["warnings"]
     [advice] = [warning for warning in warnings if "--prior" in warning]
@@ -47,11 +48,13 @@ def test_thin_leaders_get_one_warning_whose_advice_does_no_harm(prior, rank, dat
 
 
 @pytest.mark.parametrize("prior", [0.5, "auto"])
+@pytest.mark.slow
 def test_spain_is_surely_near_the_top(prior, rank, data):
     flags = "--half-life", "4y", "--intervals", "--prior", prior
     assert rank(data / "football.csv", *FOOTBALL.split(), *flags).column("rank_high")["Spain"] <= 30
 
 
+@pytest.mark.slow
 def test_a_learned_prior_predicts_football_as_well_as_the_best_fixed_one(rank, data):
     """Fit to the start of each of four years, and predict the next 365 days. See docs/methods.md."""
     matches, losses = pd.read_csv(data / "football.csv", parse_dates=["date"]), []
@@ -178,6 +181,7 @@ def test_wrong_settings(offline, arguments, message):
     assert done.status == 2 and message in done.err
 
 
+@pytest.mark.slow
 def test_a_learned_prior_with_groups_decay_and_nights_is_the_same_anywhere(rank, save, tmp_path):
     random = np.random.default_rng(0)
     for night in (1, 2):

@@ -16,6 +16,7 @@ from rankspark.settings.log import LogSettings
 ITEMS, RANKINGS = 220_000, 350_000
 
 
+@pytest.mark.slow
 def test_the_scores_solve_the_equation_of_the_pair_counts(spark, tmp_path):
     random = np.random.default_rng(0)
     offsets = np.r_[0, random.integers(2, 13, RANKINGS).cumsum()]

@@ -112,6 +112,7 @@ def test_the_default_method_keeps_its_circles_groups_and_rejected_rows(rank, sav
     ]
 
 
+@pytest.mark.slow
 def test_an_event_split_across_nights_is_read_whole(tonight, save):
     save("log/1.csv", "event,item,place\n1,A,1\n1,B,2\n2,B,1\n2,C,2\n")
     tonight()

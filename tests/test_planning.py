@@ -123,6 +123,7 @@ def test_the_advised_amount_of_the_same_results_settles_a_run(method):
     assert not is_settled(np.tile(rankings, (int(0.7 * growth), 1)), 20, method, 3)
 
 
+@pytest.mark.slow
 def test_fresh_data_settles_a_real_gap_and_sooner_if_focused():
     worlds = (World(30, 4, top_k=3, gap=0.4, seed=seed) for seed in range(40))
     runs = [one for world in worlds if (one := follow_up(world, "mle", 1_200))]

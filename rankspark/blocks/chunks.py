@@ -76,7 +76,9 @@ def encode(values: Any) -> tuple[Ints, pa.Array]:
             seen[offsets] = True
             return (np.cumsum(seen, dtype=np.int32) - 1)[offsets], pa.array(np.flatnonzero(seen) + lowest)
     encoded = pc.dictionary_encode(values, null_encoding="encode")
-    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    if isinstance(encoded, pa.ChunkedArray):  # whose pieces share one dictionary
+        pieces = encoded.chunks or [encoded.combine_chunks()]
+        return np.concatenate([piece.indices.to_numpy() for piece in pieces]), pieces[-1].dictionary
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
