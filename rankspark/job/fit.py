@@ -64,6 +64,8 @@ class Fit:
     method: Method
     settings: FitSettings
     cleanup: ExitStack
+    is_linked: bool = False
+    """Whether each group is already known to be one component, which spares the search."""
 
     def __post_init__(self) -> None:
         self.terms = Terms.of(self.log, self.items, self.settings)
@@ -123,7 +125,7 @@ class Fit:
 
     @cached_property
     def components(self) -> Partition:
-        return components(self.blocks, self.items.groups)
+        return self.items.groups if self.is_linked else components(self.blocks, self.items.groups)
 
     @cached_property
     def regression(self) -> Regression:

@@ -83,6 +83,8 @@ class _Fitter:
     def __init__(self, curation: Curation) -> None:
         self._curation = curation
         self._last: tuple[Numbering, Floats] | None = None
+        self._linked_items = 0
+        """How many the last period had, if each of its groups was one component."""
 
     def results(self, log: Log, settings: HistorySettings, journal: Journal, *, is_last: bool) -> Results:
         items, start = Items.of(log), None
@@ -96,8 +98,11 @@ class _Fitter:
                 METHODS[settings.method],
                 settings,
                 cleanup,
+                # Without a window, a period holds all of the last one's links.
+                is_linked=not settings.window and len(items) == self._linked_items,
             )
             fitted = fit.solve(settings.prior, journal, start)
+            self._linked_items = len(items) if len(fit.components) == len(items.groups) else 0
             self._last = items.numbering, fitted.solution.scores[: len(items)]
             outcome = Outcome(fit, fitted, self._curation, anchors, settings, journal)
             if is_last:
