@@ -14,6 +14,7 @@ UNWEIGHED = 2**31 - 1
 READER_BATCH_ROWS = 4096
 """How many rows Spark's Parquet and ORC readers hold at a time."""
 _LARGE_BYTES, _UNKNOWN_BYTES = 8 << 20, 1 << 56
+_DEFAULT_HEAP_BYTES = 1 << 30
 _ASSUMED_CORES = 16
 _ASSUMED_PARTITIONS = 1000
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
@@ -35,6 +36,12 @@ def cores(spark: SparkSession) -> int:
 
 def is_local(spark: SparkSession) -> bool:
     return is_classic(spark) and spark.sparkContext._jsc.sc().isLocal()
+
+
+def heap_bytes(spark: SparkSession) -> int:
+    """The driver's JVM, through which all that is collected must pass."""
+    jvm: Any = spark._jvm if is_classic(spark) else None
+    return jvm.java.lang.Runtime.getRuntime().maxMemory() if jvm else _DEFAULT_HEAP_BYTES
 
 
 def partitions(frame: DataFrame) -> int:

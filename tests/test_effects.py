@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 
 import numpy as np
@@ -183,3 +184,11 @@ def test_simulate_plants_what_rank_and_evaluate_recover(command, rank, tmp_path)
     )
     assert with_effects["log_loss"] < without["log_loss"] - 0.1
     assert with_effects["top_k_recovery"] >= 0.8
+
+
+def test_effects_that_the_drivers_heap_could_not_collect_stay_on_the_executors(rank, save, monkeypatch):
+    log = save("log.csv", "left,right,winner\n" + "a,b,left\nb,a,left\n" * 3 + "a,b,right\nb,a,right\n")
+    monkeypatch.setattr("rankspark.classic.heap_bytes", lambda spark: 100)
+    found = rank(log, "--effect", "home=true", "--prior", 0)
+    assert found.run["solved_on"] == "executors"
+    assert found.json["effects"][0]["estimate"] == pytest.approx(math.log(3))

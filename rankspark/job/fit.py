@@ -35,6 +35,7 @@ from rankspark.numerics.sweeps import Blocks, Floats, PassBudget
 from rankspark.numerics.uncertainty import Question, Uncertainty
 from rankspark.settings.ranking import FitSettings
 
+_COPIES_IN_THE_JVM = 8
 _TERMS_PER_ENTRY = 4
 """So many effects or factors take about as much room and time as one more entry."""
 
@@ -76,7 +77,8 @@ class Fit:
         chunks, terms = log.chunks.frame, len(settings.effect) + len(settings.factor)
         shuffled = totals.pairs if pairs else totals.entries * math.ceil(max(terms, 1) / _TERMS_PER_ENTRY)
         kept = min(shuffled, int(self.items.groups.sizes @ self.items.groups.sizes)) if pairs else shuffled
-        on_driver = settings.solve_on == "driver" or (settings.solve_on == "auto" and kept <= DRIVER_ENTRIES)
+        is_small = kept <= DRIVER_ENTRIES and self._has_room_for(terms)
+        on_driver = settings.solve_on == "driver" or (settings.solve_on == "auto" and is_small)
         direct = on_driver and shuffled <= DRIVER_ENTRIES
         cores, spanned = classic.cores(chunks.sparkSession), 0 if pairs else len(self.items)
         count = settings.blocks or (1 if direct else block_count(cores, shuffled, spanned))
@@ -100,6 +102,13 @@ class Fit:
             cleanup=self.cleanup,
         )
         return blocks, layout.count, on_driver
+
+    def _has_room_for(self, terms: int) -> bool:
+        """Whether the terms' values could be collected. Spark's default heap has room for few."""
+        values = 8 * terms * self.log.census.totals.entries
+        return not values or values * _COPIES_IN_THE_JVM <= classic.heap_bytes(
+            self.log.chunks.frame.sparkSession
+        )
 
     def _chunks_worth_holding(self, *, pairs: bool) -> Sequence[pa.RecordBatch]:
         """They are smaller than their fragments, unless much is left out of them or merged away."""

@@ -26,7 +26,7 @@ def _door(*program: str | Path) -> Iterator[Connection]:
     with Listener() as listener:
         arguments = [*program, Path(__file__).with_name("door.py"), str(listener.address)]
         with (
-            subprocess.Popen(arguments, env=environment, stderr=subprocess.DEVNULL),
+            subprocess.Popen(arguments, env=environment),
             listener.accept() as line,
         ):
             line.recv()
