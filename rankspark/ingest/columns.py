@@ -204,9 +204,8 @@ def _shape_roles(present: Sequence[str], settings: LogSettings) -> Roles:
     asked = (*sorted(settings.shape_settings), *optional_fields(), "team", "tie_count")
     named = {role: columns for role in asked if (columns := _named(role, present, settings))}
     shapes = [shape for shape in SHAPES if settings.shape_settings <= set(shape)]
-    free = [
-        name for name in present if not any(name in named.get(role, ()) for role in settings.shape_settings)
-    ]
+    taken = {name for role in settings.shape_settings - set(_BY_PATTERN) for name in named.get(role, ())}
+    free = [name for name in present if name not in taken]
     candidates = [
         Roles(shape, {role: named.get(role) or _usual(role, free) for role in shape} | named)
         for shape in shapes
