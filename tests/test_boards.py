@@ -32,6 +32,7 @@ def counted(save):
 
 
 @pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.slow
 def test_a_learned_prior_leaves_no_thin_item_in_the_top_ten(name, rank, data):
     auto = rank(data / name, *PUBLIC[name].split(), "--top-k", 10, "--prior", "auto")
     assert min(row["observations"] for row in auto.top) >= 10

@@ -120,6 +120,7 @@ def test_mle_and_luce_agree_with_choix(spark):
         ({"items": 2000, "graph": "skill"}, 20_000, 1, "--prior auto"),
     ],
 )
+@pytest.mark.slow
 def test_warnings_name_the_flag_that_helps(spark, design, count, repeats, advice):
     rankings = World(size=5, **design).rankings(count, np.random.default_rng(0), repeats)
     warnings = rankspark.rank(frame_of(spark, [">".join(map(str, row)) for row in rankings])).run.warnings

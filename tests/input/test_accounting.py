@@ -35,6 +35,7 @@ def test_every_row_is_accounted_for(rank, save, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_too_many_rejections_name_the_flags_that_mend_them(rank, save):
     rows = 'A,B,1,0\nB,A,DNF,1\nA,B,2,DNF\nA,B,,\nA,B,"n, a",1\n' + ",,,\n" * 500
     log = save("log.csv", "left,right,left_points,right_points\n" + rows)
@@ -99,6 +100,7 @@ def test_a_log_without_comparisons_says_why(rank, save, rows, flags, message):
     assert message in failed.err
 
 
+@pytest.mark.slow
 def test_an_oversized_event_is_refused(rank, save):
     rows = "".join(f"1,{item},{item}\n" for item in range(MAX_OBSERVATION_ITEMS + 5))
     failed = rank(save("log.csv", "event,item,place\n" + rows), "--max-rejected", "1")

@@ -11,6 +11,7 @@ ACCOUNTS = ("rows", "used", "observations", "repaired", "skipped_by_reason", "re
 
 
 @pytest.mark.parametrize("counted", [(), ("--count", "n")])
+@pytest.mark.slow
 def test_merged_rows_give_the_same_board_and_accounts(rank, save, tmp_path, monkeypatch, counted):
     flags = (save("log.csv", "\n".join(["ranking,n", *ROWS])), *counted, "--intervals", "--max-rejected", 0.1)
     plain = rank(*flags)

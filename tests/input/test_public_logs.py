@@ -131,6 +131,7 @@ def appearances(log):
 
 
 @pytest.mark.parametrize("name", LOGS)
+@pytest.mark.slow
 def test_scores_match_a_plain_parse(rank, data, name):
     parse, flags = LOGS[name]
     log = list(parse(data / name))

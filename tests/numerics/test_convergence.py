@@ -152,6 +152,7 @@ def played(first, second, scores, random):
 
 
 @both_in_memory
+@pytest.mark.slow
 def test_a_long_ladder_gets_its_errors_under_a_tiny_prior(method):
     random, size = np.random.default_rng(0), 5000
     first, second = np.r_[0 : size - 1, 0 : size - 2].repeat(10), np.r_[1:size, 2:size].repeat(10)

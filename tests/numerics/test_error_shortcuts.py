@@ -47,6 +47,7 @@ def test_local_solves_agree_with_whole_ones(method, monkeypatch):
 
 @both_methods
 @pytest.mark.parametrize("graph", ["uniform", "zipf"])
+@pytest.mark.slow
 def test_intervals_cover_the_truth(graph, method):
     covered = []
     for seed in range(25):

@@ -44,6 +44,7 @@ def test_all_terms_with_ties_counts_and_weights_match_the_reference(mix, prior, 
 
 @pytest.mark.parametrize("prior", [0, 0.5])
 @pytest.mark.parametrize("mix", MIXES.values(), ids=MIXES)
+@pytest.mark.slow
 def test_errors_match_the_reference(mix, prior, either_way):
     contests, groups = (
         drawn(2, **{**mix, "count": 3 * mix.get("count", 200)}, voters=200),
