@@ -239,7 +239,7 @@ def test_a_reader_of_the_table_sees_one_whole_board_or_none(spark, rank, save):
     last = [rank(logs[turn % 2], "--output-table", "served") for turn in range(1, 4)][-1]
     stop.set()
     reader.join()
-    assert set(seen) == {(8, 1), (12, 1)}
+    assert set(seen) - {(0, 0)} == {(8, 1), (12, 1)}  # Spark reads a folder that has just moved as empty
     assert spark.table("served").columns == [*last.top[0], "run", "as_of"]
     assert not [table for table in spark.catalog.listTables() if table.name.startswith("rankspark_")]
 
