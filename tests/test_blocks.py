@@ -20,14 +20,13 @@ RANKINGS = World(ITEMS, 2, "zipf").rankings(20_000, np.random.default_rng(0))
 
 
 @pytest.fixture
-def packed(monkeypatch):
-    monkeypatch.setattr(chunks, "_ENTRIES", 5000)
+def packed():
     columns = {
         "items": RANKINGS.tolist(),
         "pairs": [[1]] * len(RANKINGS),
         "remark": pa.nulls(len(RANKINGS), "string"),
     }
-    return list(chunks.pack(pa.table(columns).to_batches(1000)))
+    return list(chunks.pack(pa.table(columns).to_batches(1000), size=5000))
 
 
 def test_a_census_can_be_merged_in_any_order(packed):

@@ -1,11 +1,13 @@
 """Failures of Spark and of the machine, without either. tests/cluster/test_failures.py has the real ones."""
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from pyspark.errors import PySparkException
 
-from rankspark.blocks.capacity import BoundedCensus
+from rankspark.blocks.capacity import BoundedCensus, Lookout, Room
 from rankspark.blocks.census import Census
+from rankspark.blocks.chunks import lists_of, pack
 from rankspark.errors import InputError, RanksparkError
 from rankspark.job.failures import explained
 from rankspark.session import machine
@@ -33,15 +35,33 @@ def test_workers_that_lack_the_package_get_one_line():
 
 def test_a_census_that_outgrows_the_memory_is_refused():
     def counted(memory):
-        census = BoundedCensus(memory=memory, is_local=True)
+        census = BoundedCensus(room=Room(memory, local_cores=2))
         for keys in (range(600), range(400, 1000)):
             ones = dict.fromkeys(("observations", "appearances", "wins"), [1.0] * 600)
             census.add(Census(tables=[pa.table({"key": keys} | ones)]))
         return len(census.result().items)
 
-    assert counted(10**6) == 1000
+    assert counted(1000 * 500) == 1000
     with pytest.raises(InputError, match="1,000 or more, which need at least"):
-        counted(10**5)
+        counted(999 * 500)
+
+
+@pytest.mark.parametrize("kind", ["int64", "string"])
+def test_a_read_stops_soon_after_its_items_outgrow_the_memory(kind):
+    def read(numbers, **columns):
+        def batch(number):
+            ids = pa.array(np.arange(100_000) + number * 100_000).cast(kind)
+            row = {"remark": pa.scalar(None, pa.string())} | columns
+            same = {name: pa.repeat(value, 50_000) for name, value in row.items()}
+            return pa.RecordBatch.from_pydict({"items": lists_of(np.full(50_000, 2), ids)} | same)
+
+        return list(pack(map(batch, numbers), size=100_000, on_chunk=Lookout(Room(1_000_000 * 500, 2))))
+
+    assert read([*range(10)] * 2)
+    assert read(range(13), time=0)
+    with pytest.raises(InputError, match="too many items"):
+        read(numbers := iter(range(100)))
+    assert next(numbers) in (11, 12)
 
 
 def test_a_memory_limit_is_sought_in_the_groups_around_this_process():

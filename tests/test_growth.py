@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from rankspark.blocks import chunks, executors, numbering, tasks
-from rankspark.blocks.capacity import BoundedCensus
+from rankspark.blocks.capacity import BoundedCensus, Room
 from rankspark.blocks.census import take_census
 from rankspark.blocks.layout import RankingLayout
 from rankspark.blocks.numbering import Numbering
@@ -53,7 +53,7 @@ def test_the_driver_gets_each_item_once_however_many_tasks_counted_it():
     to_driver = []
     for items in SIZES:
         count = executors.combiners(len(packed(items)), cores=len(packed(items)))
-        empty = pickle.dumps(BoundedCensus(memory=1 << 40, shares=count))
+        empty = pickle.dumps(BoundedCensus(room=Room(1 << 40), shares=count))
         dealt, census = defaultdict(list), pickle.loads(empty)
         for batches in packed(items):
             for reply in tasks.totalled(take_census(batches, Selection()), pickle.loads(empty)):

@@ -10,7 +10,7 @@ A stored chunk is one row of `SCHEMA`. A cached one may run over several, of whi
 import json
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,7 +33,7 @@ REMARK = pa.schema(
 )
 """Columns that may arrive together, as JSON, in one called `remark`."""
 _REFUSED = pa.array(list(REFUSED))
-_ENTRIES = 8_000_000
+CHUNK_ENTRIES = 8_000_000
 _EACH_BYTE = np.uint64(0x0101010101010101)
 """A product with this has the sum of a word's bytes in its top byte."""
 BLOB_BYTES = 2 << 20
@@ -269,10 +269,16 @@ def _with_remarks_opened(batch: pa.RecordBatch) -> pa.Table:
 
 
 def pack(
-    batches: Iterable[pa.RecordBatch], versions: Mapping[str, int] | None = None
+    batches: Iterable[pa.RecordBatch],
+    versions: Mapping[str, int] | None = None,
+    size: int = CHUNK_ENTRIES,
+    on_chunk: Callable[[Chunk], None] = lambda chunk: None,
 ) -> Iterator[pa.RecordBatch]:
+    """Into chunks of about `size` entries."""
+
     def sealed(tables: list[pa.Table]) -> Iterator[pa.RecordBatch]:
         chunk = Chunk.of(pa.concat_tables(tables, promote_options="default"), versions)
+        on_chunk(chunk)
         return chunk.as_batches(whole=versions is not None)
 
     held: list[pa.Table] = []
@@ -286,7 +292,7 @@ def pack(
             return  # the job is lost, so the rest is not worth reading
         held.append(table)
         entries += max(map(_count_values, batch.columns))
-        if entries >= _ENTRIES:
+        if entries >= size:
             yield from sealed(held)
             held, entries = [], 0
     if entries:

@@ -27,9 +27,9 @@ def hashes_of(keys: pa.Array) -> Hashes:
     keys = keys.cast(pa.large_binary())
     _, offsets, content = keys.buffers()
     bounds = np.frombuffer(offsets, np.int64)[keys.offset :][: len(keys) + 1]
-    padded = np.r_[np.frombuffer(content, np.uint8), np.zeros(8, np.uint8)]
+    padded = np.r_[np.frombuffer(content, np.uint8)[bounds[0] : bounds[-1]], np.zeros(8, np.uint8)]
     words: Hashes = np.ndarray(len(padded) - 7, np.uint64, padded, strides=(1,))
-    starts, left = bounds[:-1], np.diff(bounds)
+    starts, left = bounds[:-1] - bounds[0], np.diff(bounds)
     hashes, rows = _mixed(left.astype(np.uint64)), np.arange(len(keys))
     while len(rows):
         hashes[rows] = _mixed(hashes[rows] ^ words[starts] & _FIRST_BYTES[np.minimum(left, 8)])

@@ -7,11 +7,11 @@ from functools import partial, reduce
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from rankspark import classic
-from rankspark.blocks.capacity import BoundedCensus
+from rankspark.blocks.capacity import BoundedCensus, Lookout, Room
 from rankspark.blocks.census import NEVER, Census, take_census
 from rankspark.blocks.chunks import REMARK, SCHEMA, pack
 from rankspark.blocks.executors import cached, combiners, gather
@@ -76,13 +76,17 @@ def union(frames: Iterable[DataFrame]) -> DataFrame:
     return reduce(lambda one, other: one.union(other), frames)
 
 
+def _room(spark: SparkSession) -> Room:
+    return Room(machine_memory(), classic.cores(spark) if classic.is_local(spark) else 0)
+
+
 def census_of(frame: DataFrame, selection: Selection) -> Census:
     spark, task_count = frame.sparkSession, classic.partitions(frame)
     # Each task replies with nearly every item, so fewer are quicker. But a cluster may still gain cores.
     if classic.is_local(spark) and task_count > 4 * (cores := classic.cores(spark)):
         frame, task_count = frame.coalesce(cores), cores
     shares = _SHARES_PER_COMBINER * combiners(task_count, classic.cores(spark))
-    census = BoundedCensus(memory=machine_memory(), is_local=classic.is_local(spark), shares=shares)
+    census = BoundedCensus(room=_room(spark), shares=shares)
     gather(frame, partial(take_census, selection=selection), census, task_count)
     return census.result()
 
@@ -157,7 +161,9 @@ def packed(
     many_rows = observations.spans_rows or observations.is_merged
     frame = _narrowed(frame.drop(*unneeded), every_source=versions is not None, many_rows=many_rows)
     frame = in_small_methods(frame)
-    chunks = frame.mapInArrow(spooled(partial(pack, versions=versions)), SCHEMA)
+    room = _room(frame.sparkSession)
+    packer = partial(pack, versions=versions, size=room.chunk_entries, on_chunk=Lookout(room))
+    chunks = frame.mapInArrow(spooled(packer), SCHEMA)
     if on_driver and (held := list(pack(fetched(frame)))):
         return Chunks(chunks, observations.item_type, observations.spans_rows, held=held)
     chunks = cached(classic.without_history(chunks), cleanup)
