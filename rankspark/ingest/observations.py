@@ -167,9 +167,10 @@ def _prune(rows: Rows, period: Period) -> None:
 def _without_undecodable(frame: DataFrame) -> DataFrame:
     if "string" not in dict(frame.dtypes)["items"]:
         return frame
-    ids = F.flatten("items") if holds_teams(frame) else F.col("items")
-    is_broken = F.exists(ids, lambda item: item.contains(cells.UNDECODABLE))
-    return set_aside(frame, (is_broken, "undecodable", F.concat_ws(" ", ids)))
+    ids = "flatten(items)" if holds_teams(frame) else "items"
+    # A lambda made in Python has a new name each time, so Spark would compile its method anew for each log.
+    frame = frame.withColumn("is_broken", F.expr(f"exists({ids}, id -> contains(id, '{cells.UNDECODABLE}'))"))
+    return set_aside(frame, (F.col("is_broken"), "undecodable", F.concat_ws(" ", F.expr(ids))))
 
 
 def _without_repeats(frame: DataFrame, of_entries: Sequence[Field]) -> DataFrame:

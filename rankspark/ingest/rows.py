@@ -1,6 +1,7 @@
 """A log's rows under internal column names, each carrying the first reason found not to use it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -39,10 +40,17 @@ def compiled_apart(frame: DataFrame) -> DataFrame:
 def set_aside(frame: DataFrame, *checks: Check) -> DataFrame:
     """Give rows that have no `reason` yet that of the first check they fail."""
     known = F.col("reason").isNotNull()
-    reason, value = F.when(known, F.col("reason")), F.when(known, F.col("value"))
-    for failed, code, blamed in checks:
-        reason, value = reason.when(failed, code), value.when(failed, blamed)
-    frame = frame.withColumns({"reason": reason, "value": value})
+
+    def by_first_failure(name: str, outcomes: list[Any]) -> dict[str, Column]:
+        chosen = F.when(known, F.col(name))
+        for (failed, _, _), outcome in zip(checks, outcomes, strict=True):
+            chosen = chosen.when(failed, outcome)
+        return {name: chosen}
+
+    changed = by_first_failure("reason", [code for _, code, _ in checks])
+    if any(blamed is not None for _, _, blamed in checks):  # this runs every check a second time
+        changed |= by_first_failure("value", [blamed for _, _, blamed in checks])
+    frame = frame.withColumns(changed)
     if any(isinstance(code, str) and code in REFUSED for _, code, _ in checks):
         # Later stages take any row that has items for a used one, and would miss the refusal.
         return frame.withColumn("items", F.expr("if(reason IS NULL, items, NULL)"))
