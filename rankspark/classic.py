@@ -78,11 +78,16 @@ def arrow_batches(spark: SparkSession, most_bytes: int, most_rows: int | None = 
         yield
 
 
-def collect_blobs(frame: Any) -> list[tuple[int, Any]]:
+def arrow_rows(frame: Any) -> list[Any]:
+    """As record batches, with no Python worker between."""
+    return frame._collect_as_arrow()
+
+
+def collect_blobs(frame: DataFrame) -> list[tuple[int, Any]]:
     """Collect rows of a number and a blob, perhaps `sliced`. Classic `collect` would pickle each as text."""
     if not is_classic(frame.sparkSession):
-        return list(rejoined(frame.collect()))
-    columns = ((batch[0].to_pylist(), blobs_in(batch[1])) for batch in frame._collect_as_arrow())
+        return list(rejoined((number, blob) for number, blob in frame.collect()))
+    columns = ((batch[0].to_pylist(), blobs_in(batch[1])) for batch in arrow_rows(frame))
     return list(rejoined(row for numbers, blobs in columns for row in zip(numbers, blobs, strict=True)))
 
 

@@ -24,7 +24,7 @@ def fetched(frame: Any) -> Sequence[pa.RecordBatch]:
     if not classic.is_classic(frame.sparkSession):
         return ()
     with classic.arrow_batches(frame.sparkSession, BLOB_BYTES // 2):
-        return frame._collect_as_arrow()
+        return classic.arrow_rows(frame)
 
 
 def held_blocks(

@@ -40,13 +40,14 @@ def _local_disk() -> str:
 
 
 def _settle_worker() -> None:
-    """A worker collects garbage after every task. Walking the imported modules can outlast the task."""
+    """Around each task, a worker collects garbage and may reread its zip files. Each can outlast the task."""
     _freeze(len(sys.modules))
 
 
 @cache
 def _freeze(modules: int) -> None:
     """Once for each number of modules, since some are only loaded by a later task."""
+    sys.path_importer_cache.clear()  # an import fills it again
     gc.collect()
     gc.freeze()
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 from typing import IO, TYPE_CHECKING, Any
 
 from rankspark.errors import RanksparkError, SettingsError
@@ -199,6 +200,14 @@ def _is_brief(settings: SparkSettings) -> bool:
     return are_files and sum(file.stat().st_size for file in files) <= _BRIEF_BYTES
 
 
+def _warm_up(spark: "SparkSession") -> None:
+    """Load the classes that run a query, on the core that idles while the command's own query is planned."""
+    from rankspark.classic import arrow_rows
+
+    with suppress(Exception):  # the command may have ended already
+        arrow_rows(spark.range(1).selectExpr("array(cast(id AS string))"))
+
+
 def _started(settings: SparkSettings, *, uses_catalog: bool) -> "SparkSession":
     _quieten()
     properties: dict[str, Any] = READING | settings.spark_conf
@@ -210,10 +219,12 @@ def _started(settings: SparkSettings, *, uses_catalog: bool) -> "SparkSession":
     master = str(properties.get("spark.master", "local[*]"))
     prepare_environment(master)
     own = {"spark.app.name": "rankspark"} | own_properties(master)
-    if master.startswith("local[") and _is_brief(settings):
-        own |= _BRIEF
+    is_brief = master.startswith("local[") and _is_brief(settings)
     with tempfile.TemporaryFile() as log:
-        return _start_own(own | properties, catalog, log)
+        spark = _start_own(own | (_BRIEF if is_brief else {}) | properties, catalog, log)
+    if is_brief:
+        Thread(target=_warm_up, args=[spark], name="rankspark-warmer", daemon=True).start()
+    return spark
 
 
 def library_session(settings: Settings | None = None) -> "SparkSession":
