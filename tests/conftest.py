@@ -11,6 +11,15 @@ from rankspark.cli.main import run
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("spark"))
+            if "data" in item.fixturenames:
+                item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """One session, set up as the command sets up its own; or the Connect server at RANKSPARK_TEST_REMOTE."""
@@ -27,6 +36,7 @@ def spark(tmp_path_factory):
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m "
             "-XX:+UseSerialGC",
             "spark.sql.shuffle.partitions": "4",
+            "spark.sql.codegen.cache.maxEntries": "2000",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         }
         builder = SparkSession.builder.config(map=properties)

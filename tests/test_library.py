@@ -41,6 +41,7 @@ def test_all_pairs_breakings_carry_ties_unranked_items_and_weights(spark, breaki
 
 
 @pytest.mark.parametrize("method", ["rank-centrality", "mle", "counting"])
+@pytest.mark.slow
 def test_order_partitions_blocks_and_place_of_solving_change_nothing(spark, method):
     frame = frame_of(spark, MIXED, w=WEIGHTS)
     if method == "rank-centrality":
