@@ -116,7 +116,11 @@ def _long(rows: Rows) -> None:
 def _place_columns(rows: Rows) -> None:
     places = rows.cells("place_columns")
     read = id_reader(*(cell.kind for cell in places if not isinstance(cell.kind, T.NullType)))
-    rows.listed, rows.origins = F.array(*map(read, places)), _present_origins(rows)
+    if all(isinstance(cell.kind, T.StringType) for cell in places):  # they share one copy of the expression
+        rows.listed = ids_in(F.array(*(cell.value for cell in places)), T.StringType(), read)
+    else:
+        rows.listed = F.array(*map(read, places))
+    rows.origins = _present_origins(rows)
     rows.add_strict_order(_present(rows, F.array_compact(rows.listed)))
 
 
