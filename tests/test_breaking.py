@@ -73,6 +73,7 @@ def test_short_orders_get_the_same_circle_from_an_array_as_from_text(spark, seed
     assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True)
 
 
+@pytest.mark.slow
 def test_the_studies_seat_their_circles_by_the_same_law_as_the_job(spark):
     """One circle for a set whatever the outcome; all equally likely; unrelated to an overlapping set's."""
     count, random = 2400, np.random.default_rng(0)

@@ -126,6 +126,7 @@ def test_an_event_split_across_nights_is_read_whole(tonight, save):
     assert "Read 2 of 3 files" in notes(split)
 
 
+@pytest.mark.slow
 def test_state_that_cannot_serve_is_rebuilt_with_the_reason(tonight, deliver, tmp_path):
     def rebuilt(reason):
         found = tonight("--seed", 1)

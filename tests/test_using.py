@@ -180,6 +180,7 @@ def test_periods_follow_the_calendar():
         ),
     ],
 )
+@pytest.mark.slow
 def test_each_period_of_history_equals_its_own_run(spark, save, tmp_path, options):
     rankings = drawn(1, items=8, count=120) + drawn(2, count=60)
     days = [np.datetime64("2024-01-05") + number * 2 // 5 for number in range(180)]

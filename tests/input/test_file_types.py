@@ -84,6 +84,7 @@ def by_duckdb(path):
 @pytest.mark.parametrize(
     "write", [by_pandas, *(pytest.param(each, marks=pytest.mark.slow) for each in (by_polars, by_duckdb))]
 )
+@pytest.mark.slow
 def test_every_type_serves_as_an_id_a_time_a_place_or_an_unused_column(spark, tmp_path, write):
     ids = write(path := tmp_path / "log.parquet")
     names = pq.read_schema(path).names

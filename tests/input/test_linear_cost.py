@@ -45,6 +45,7 @@ def per_element_work(frame):
     ("name", "text", "size", "pairs"),
     [("log.jsonl", offers, 1000, 999), ("log.csv", clicks, 1000, 999), ("log.soc", orders, 5000, 5000)],
 )
+@pytest.mark.slow
 def test_pairs_bytes_and_work_grow_with_the_items(spark, save, name, text, size, pairs):
     observations, settings = observe(spark, save(name, text(size))), LogSettings()
     with ExitStack() as cleanup:

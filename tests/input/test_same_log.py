@@ -156,6 +156,7 @@ def test_every_shape_and_format_gives_the_same_observations(spark, tmp_path, sha
     assert by_file(rows, tiers) == {f"log.{ending}": sorted(log) for ending in FORMATS}
 
 
+@pytest.mark.slow
 def test_so_does_a_column_or_a_file_for_each_event(spark, tmp_path):
     log = random_log("tied", random.Random(3), len(FORMATS))
     for ending, order in zip(FORMATS, log, strict=True):
@@ -178,6 +179,7 @@ def test_so_does_a_column_or_a_file_for_each_event(spark, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_the_circle_gives_the_same_scores_in_every_shape(rank, tmp_path):
     rng = random.Random(1)
     log = random_log("strict", rng)
@@ -188,6 +190,7 @@ def test_the_circle_gives_the_same_scores_in_every_shape(rank, tmp_path):
         assert rank(path).scores == pytest.approx(expected, abs=1e-5), shape
 
 
+@pytest.mark.slow
 def test_clicks_give_the_same_board_in_every_shape(rank, tmp_path):
     rng = random.Random(2)
     log = [[first, list(placed(rest))] for first, *rest in random_log("strict", rng)]

@@ -80,6 +80,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize(("text", "options", "expected"), SHAPES.values(), ids=SHAPES)
+@pytest.mark.slow
 def test_rows_that_are_whole_observations(spark, save, text, options, expected):
     assert list(map(told, read(spark, save("log.csv", text), **options))) == expected
 
