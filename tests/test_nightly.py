@@ -73,7 +73,10 @@ def test_a_row_from_the_future_decays_nothing(rank, save):
     assert found.scores == close_to(reference.mle([[["A"], ["B"]], [["B"], ["A"]]], 0.5, [150, 50]))
 
 
-def test_new_late_rewritten_and_deleted_files_under_decay_and_a_window(tonight, deliver, tmp_path):
+def test_new_late_rewritten_and_deleted_files_under_decay_and_a_window(
+    tonight, deliver, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("rankspark.job.state.BLOB_BYTES", 512)  # so that stored chunks come in several pieces
     flags = ("--time", "day", "--half-life", "2d")
     deliver(some(1, 3))
     assert tonight(*flags).scores == expected(some(1, 3), 2)

@@ -22,7 +22,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from rankspark import classic
-from rankspark.blocks.chunks import from_bytes
+from rankspark.blocks.chunks import unpack
 from rankspark.blocks.selection import Selection
 from rankspark.blocks.tasks import spooled
 from rankspark.fields import optional_fields
@@ -84,10 +84,8 @@ def _changed(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
 
 
 def _events(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for rows, run in zip(batch["rows"], batch["run"], strict=True):
-            events = from_bytes(rows.as_buffer())["event"].combine_chunks()
-            yield pa.record_batch([events, pa.repeat(run, len(events))], ["event", "run"])
+    for chunk in unpack(batches):
+        yield pa.record_batch([chunk.rows["event"].combine_chunks()], ["event"])
 
 
 def _types(observations: Observations) -> list[str]:
@@ -237,9 +235,7 @@ def _counted(chunks: DataFrame, files: Sequence[LogFile]) -> Counted:
 
 def _sharing_events(stored: dict[str, Counted], new: DataFrame) -> set[str]:
     def events(chunks: DataFrame, run: str) -> DataFrame:
-        return chunks.select("rows", F.lit(run).alias("run")).mapInArrow(
-            spooled(_events), "event long, run string"
-        )
+        return chunks.mapInArrow(spooled(_events), "event long").withColumn("run", F.lit(run))
 
     old = union(events(part.frame, run) for run, part in stored.items())
     return {

@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 
 from rankspark import classic
 from rankspark.blocks.census import Census, Totals
-from rankspark.blocks.chunks import SCHEMA, from_bytes, to_bytes
+from rankspark.blocks.chunks import BLOB_BYTES, SCHEMA, from_bytes, to_bytes
 from rankspark.blocks.doubts import Doubts
 from rankspark.job.reading import Counted
 from rankspark.job.sharing import unshared
@@ -117,6 +117,17 @@ def _chunks_in(spark: SparkSession, folder: str) -> DataFrame:
     return classic.blob_session(spark).read.schema(SCHEMA).parquet(for_spark(folder))
 
 
+def _in_pieces(chunks: DataFrame) -> DataFrame:
+    """As a cached chunk is. For a whole one, the JVM would take fresh memory on its way to Python."""
+    sized = chunks.selectExpr("*", f"length(rows) div {BLOB_BYTES} AS last")
+    numbered = sized.selectExpr("*", "explode_outer(sequence(0L, last)) AS piece")
+    return numbered.selectExpr(
+        f"substring(rows, cast(piece * {BLOB_BYTES} + 1 AS int), {BLOB_BYTES}) AS rows",
+        "if(piece < last, X'', keys) AS keys",
+        "if(piece < last, NULL, checksum) AS checksum",
+    )
+
+
 def write_segment(store: Store, run: str, counted: Counted, schemas: Mapping[int, T.StructType]) -> Segment:
     folder, census = store.segment_path(run), counted.census()
     counted.frame.write.options(**_PARQUET).parquet(with_scheme(folder))
@@ -164,4 +175,4 @@ def read_segment(spark: SparkSession, store: Store, segment: Segment) -> Counted
         summary["doubts"] = Doubts(**summary.get("doubts", {}))
         return Census(**summary, tables=[items.replace_schema_metadata()] if len(items) else [])
 
-    return Counted(_chunks_in(spark, folder), segment.versions, census)
+    return Counted(_in_pieces(_chunks_in(spark, folder)), segment.versions, census)
