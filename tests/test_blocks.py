@@ -52,6 +52,8 @@ def test_a_large_census_travels_in_small_parts(packed, monkeypatch):
 def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
     monkeypatch.setattr(layout, "_WIDEST_BLOCK", widest)
     monkeypatch.setattr(layout, "_FRAGMENT_ENTRIES", 100)
+    monkeypatch.setattr(layout, "_STRETCH_ENTRIES", 300)
+    monkeypatch.setattr(layout, "_FEWEST_PICKED", 1)
     tiling = layout.PairLayout.balanced(np.bincount(RANKINGS[:, 0], minlength=ITEMS), count)
     fragments = {}
     for block, fragment in tasks.opened(
@@ -60,6 +62,7 @@ def test_blocks_tile_the_matrix(packed, monkeypatch, widest, count):
         )
     ):
         fragments.setdefault(block, []).append(fragment)
+    assert max(len(won) for each in fragments.values() for won, _, _ in each) <= 100
     blocks = [tiling.assemble(*block) for block in fragments.items()]
     found, expected = np.zeros((2, ITEMS, ITEMS))
     np.add.at(expected, tuple(RANKINGS.T), 1)

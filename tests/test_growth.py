@@ -130,3 +130,12 @@ def test_the_solver_holds_a_fixed_number_of_vectors_and_works_on_them_in_stretch
         counts.append(tracemalloc.get_traced_memory()[1] / items)
         tracemalloc.stop()
     assert_level("The solver's peak bytes, for each item", counts)
+
+
+@pytest.mark.parametrize(
+    "known", [[-2, -1, 0, 1], [3, 4, 6], [7], [-(2**63), 2**63 - 1], [2**63 - 2, 2**63 - 1]]
+)
+def test_any_integer_gets_its_own_number_or_none(known):
+    wanted = [5, *known[::-1], -3, 2, -(2**63), 2**63 - 1]
+    found = Numbering.of(pa.array(known))(pa.array(wanted))
+    assert found.tolist() == [known.index(key) if key in known else -1 for key in wanted]

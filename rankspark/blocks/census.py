@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -116,15 +117,24 @@ class Census:
         codes, keys = encode(stacked["key"])
         merged = {"key": keys}
         for name in ("observations", "appearances", "wins"):
-            merged[name] = np.bincount(codes, stacked[name].to_numpy(), len(keys))
+            merged[name] = _combined(np.add, np.zeros(len(keys)), codes, stacked[name])
         if "last_seen" in stacked.column_names:
-            merged["last_seen"] = np.full(len(keys), NEVER)
-            np.maximum.at(merged["last_seen"], codes, stacked["last_seen"].to_numpy())
+            merged["last_seen"] = _combined(
+                np.maximum, np.full(len(keys), NEVER), codes, stacked["last_seen"]
+            )
         if "group" in stacked.column_names:
             examples = np.empty(len(keys), np.intp)
             examples[codes] = np.arange(len(codes))
             merged["group"] = stacked["group"].take(examples)
         self.tables = [pa.table(merged).slice(0, MAX_ITEMS + 1)]  # one too many is enough for a refusal
+
+
+def _combined(combine: np.ufunc, totals: Any, codes: Ints, column: pa.ChunkedArray) -> Any:
+    """Piece by piece, since a joined copy of the column would take several times the totals' memory."""
+    stops = np.cumsum([len(piece) for piece in column.chunks])
+    for its_codes, piece in zip(np.split(codes, stops), column.chunks, strict=False):
+        combine.at(totals, its_codes, piece.to_numpy(zero_copy_only=False))
+    return totals
 
 
 def take_census(batches: Iterable[pa.RecordBatch], selection: Selection) -> Iterator[Census]:

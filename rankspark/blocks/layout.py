@@ -13,7 +13,7 @@ If they have voters, they are dealt by voter, so that one block holds all that a
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -33,6 +33,9 @@ from rankspark.numerics.voters import capped
 _WIDEST_BLOCK = 1 << 19
 """So many worths stay in the processor's cache, which halves the time of a product."""
 _FRAGMENT_ENTRIES = BLOB_BYTES // 10
+_STRETCH_ENTRIES = 1 << 17
+_FEWEST_PICKED = 2000
+"""For a block from a stretch, on average. Fewer would cost more in calls than they save."""
 _LARGE_BLOCK = 1_000_000
 _SAMPLED_ROWS = 200
 _FEW_BLOCKS = 16
@@ -60,6 +63,28 @@ def positions_of(blocks: Ints, count: int, most: int) -> Iterator[tuple[int, Int
         parts = np.split(np.argsort(blocks, kind="stable"), np.cumsum(np.bincount(blocks))[:-1])
     for block, members in enumerate(parts):
         yield from ((block, members[start : start + most]) for start in range(0, len(members), most))
+
+
+def _dealt(blocks: Ints, count: int, columns: Sequence[Any]) -> Iterator[tuple[int, list[Any]]]:
+    """Each block's rows of these columns, a fragment at a time.
+
+    They are picked from one stretch after another. Picked from whole columns, each would miss the cache.
+    """
+    waiting: defaultdict[int, list[list[Any]]] = defaultdict(list)
+    sizes: Counter[int] = Counter()
+
+    def joined(block: int) -> tuple[int, list[Any]]:
+        del sizes[block]
+        return block, [np.concatenate(pieces) for pieces in zip(*waiting.pop(block), strict=True)]
+
+    length = max(_STRETCH_ENTRIES, count * _FEWEST_PICKED)
+    for stretch in (slice(start, start + length) for start in range(0, len(blocks), length)):
+        for block, members in positions_of(blocks[stretch], count, _FRAGMENT_ENTRIES):
+            if sizes[block] + len(members) > _FRAGMENT_ENTRIES:
+                yield joined(block)
+            waiting[block].append([column[stretch][members] for column in columns])
+            sizes[block] += len(members)
+    yield from map(joined, list(waiting))
 
 
 def _is_worth_merging(counts: sparse.csr_array, winners: Ints) -> bool:
@@ -117,8 +142,10 @@ class PairLayout:
         blocks = np.repeat(firsts, np.diff(self.row_bounds))[winners]
         if self.columns > 1:
             blocks += (losers // self._width).astype(blocks.dtype)
-        for block, members in positions_of(blocks, self.count, _FRAGMENT_ENTRIES):
-            yield block, (winners[members], losers[members], None if counts is None else counts[members])
+        for block, (won, lost, *counted) in _dealt(
+            blocks, self.count, [winners, losers] if counts is None else [winners, losers, counts]
+        ):
+            yield block, (won, lost, counted[0] if counted else None)
 
     def assemble(self, block: int, fragments: Sequence[PairFragment]) -> PairBlock:
         stripe = block // self.columns

@@ -70,7 +70,10 @@ class Numbering:
         keys = keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys
         if self.hashes is None or self.numbers is None:
             known, wanted = self.keys.to_numpy(), keys.to_numpy()
-            found = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+            has_gaps = int(known[-1]) - int(known[0]) >= len(known)
+            found = (np.searchsorted(known, wanted) if has_gaps else wanted - known[0]).clip(
+                0, len(known) - 1
+            )
             return np.where(known[found] == wanted, found, -1).astype(np.int32)
         hashes = hashes_of(keys)
         places = _nearest(self.hashes, hashes)
