@@ -1,5 +1,6 @@
 """Savings that need a classic driver. Under Spark Connect each has a plain substitute."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
@@ -83,12 +84,18 @@ def arrow_rows(frame: Any) -> list[Any]:
     return frame._collect_as_arrow()
 
 
-def collect_blobs(frame: DataFrame) -> list[tuple[int, Any]]:
+def collect_blobs(frame: DataFrame) -> Iterator[tuple[int, Any]]:
     """Collect rows of a number and a blob, perhaps `sliced`. Classic `collect` would pickle each as text."""
     if not is_classic(frame.sparkSession):
-        return list(rejoined((number, blob) for number, blob in frame.collect()))
-    columns = ((batch[0].to_pylist(), blobs_in(batch[1])) for batch in arrow_rows(frame))
-    return list(rejoined(row for numbers, blobs in columns for row in zip(numbers, blobs, strict=True)))
+        return rejoined((number, blob) for number, blob in frame.collect())
+    return rejoined(_emptied(deque(arrow_rows(frame))))
+
+
+def _emptied(batches: deque[Any]) -> Iterator[tuple[int | None, Any]]:
+    """Each batch is let go once it has been read, so that the next blob can have its memory."""
+    while batches:
+        numbers, blobs = batches.popleft().columns
+        yield from zip(numbers.to_pylist(), blobs_in(blobs), strict=True)
 
 
 def shipped(spark: SparkSession, value: Value, cleanup: ExitStack) -> Callable[[], Value]:

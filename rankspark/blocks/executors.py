@@ -76,10 +76,10 @@ def gather(
             frame = frame.repartition(_DIRECT_REPLIES)
     replies = frame.mapInArrow(lambda batches: sliced(last_step(batches)), PARCELS)
     with classic.arrow_batches(frame.sparkSession, _BATCH_BYTES):
-        parcels = classic.collect_blobs(replies)[::-1]
+        parcels = classic.collect_blobs(replies)
     missing = []
-    while parcels:  # each is let go once it has been added
-        piece = pickle.loads(parcels.pop()[1])
+    for _, parcel in parcels:
+        piece = pickle.loads(parcel)
         if isinstance(piece, Missing):
             missing.append(piece.block)
         else:

@@ -93,6 +93,8 @@ def _savings(master: str) -> dict[str, str]:
         savings |= {f"spark.{data}.compress": "false" for data in ("shuffle", "broadcast", "rdd")}
         savings |= dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.broadcast.checksum"), "false")
         savings["spark.task.maxDirectResultSize"] = "64m"
+        # Or a task is dealt every other block, touches all rows, and replies with the whole vector.
+        savings["spark.shuffle.reduceLocality.enabled"] = "false"
         # Workers then reuse their large arrays' memory, instead of faulting it in anew for each.
         savings["spark.executorEnv.MALLOC_MMAP_MAX_"] = "0"
         savings["spark.executorEnv.MALLOC_TRIM_THRESHOLD_"] = str(1 << 30)
