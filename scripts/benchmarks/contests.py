@@ -80,8 +80,12 @@ def _openskill(log: Path, players: int) -> Floats:
     return np.array([rating.mu for rating in ratings])
 
 
-def teams(bench: Bench) -> None:
-    world, log = World(bench.scaled(200_000), 2, spread=0.5), bench.folder / f"teams-{bench.scale}.parquet"
+def _players(bench: Bench) -> World:
+    return World(bench.scaled(200_000), 2, spread=0.5)
+
+
+def matches(bench: Bench) -> Path:
+    world, log = _players(bench), bench.folder / f"teams-{bench.scale}.parquet"
     if not log.exists():
         members = Contests(world, team_size=5).draw(bench.scaled(1_000_000), np.random.default_rng(0)).members
         sides = [
@@ -89,6 +93,11 @@ def teams(bench: Bench) -> None:
             for place in (0, 1)
         ]
         pq.write_table(pa.table(sides, ["winner", "loser"]), log, _ROW_GROUP)
+    return log
+
+
+def teams(bench: Bench) -> None:
+    world, log = _players(bench), matches(bench)
     ours, theirs = bench.race(bench.job(log), lambda: _openskill(log, world.items))
     own, its = (np.corrcoef(scores, world.scores)[0, 1] for scores in (scores_of(ours.value), theirs.value))
     if own < its:

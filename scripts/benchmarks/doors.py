@@ -16,7 +16,7 @@ from scripts.benchmarks.bench import Bench, agree
 
 
 @contextmanager
-def _door(*program: str | Path) -> Iterator[Connection]:
+def _door(*program: str | Path, **variables: str) -> Iterator[Connection]:
     """With none of the command's settings, so Spark has its default heap of 1 GB."""
     environment = races.PLAIN_ENVIRONMENT | {
         "PYSPARK_PYTHON": sys.executable,
@@ -26,7 +26,7 @@ def _door(*program: str | Path) -> Iterator[Connection]:
     with Listener() as listener:
         arguments = [*program, Path(__file__).with_name("door.py"), str(listener.address)]
         with (
-            subprocess.Popen(arguments, env=environment),
+            subprocess.Popen(arguments, env=environment | variables),
             listener.accept() as line,
         ):
             line.recv()
@@ -41,12 +41,16 @@ def _ranked(line: Connection, log: Path, options: dict[str, Any]) -> Any:
 
 def doors(bench: Bench) -> None:
     works: dict[str, tuple[Path, dict[str, Any]]] = {
+        "1M rankings of 8, 1,000 items, `mle`": (races.few_items(bench), {"method": "mle", "prior": 0}),
         "10M pairs, 10,000 text ids, `mle`": (races.text_pairs(bench, 10_000), {"method": "mle", "prior": 0}),
         races.BIG: (races.big_log(bench), {"solve_on": "executors"}),
         "5M arena votes, four effects": (contests.votes(bench), {"effect": list(contests.STYLE)}),
+        "4M rankings of 5 in 2,000 groups": (races.leagues(bench), {"group_by": "league"}),
+        "1M matches of five against five": (contests.matches(bench), {}),
     }
     submit = Path(pyspark.__path__[0], "bin", "spark-submit")
-    with _door(sys.executable) as library, _door(submit) as submitted:
+    # jobs/rank.py sets that variable for itself, and a library call cannot.
+    with _door(sys.executable) as library, _door(submit, OPENBLAS_NUM_THREADS="1") as submitted:
         lines = {"a library call": library, "spark-submit": submitted}
         for work, (log, options) in works.items():
             others = (partial(_ranked, line, log, options) for line in lines.values())

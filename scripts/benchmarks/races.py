@@ -60,8 +60,12 @@ def text_pairs(bench: Bench, items: int) -> Path:
     return bench.derived(rankings, "pairs", lambda frame: frame.selectExpr(*sides))
 
 
+def few_items(bench: Bench) -> Path:
+    return bench.simulated(items=1000, observations=bench.scaled(1_000_000), size=8)
+
+
 def choix(bench: Bench) -> None:
-    log = bench.simulated(items=1000, observations=bench.scaled(1_000_000), size=8)
+    log = few_items(bench)
     ours, theirs = bench.race(bench.job(log, method="mle", prior=0), lambda: peers.choix_scores(log, 1000))
     check = agree(scores_of(ours.value), theirs.value, 1e-4)
     bench.report("1M rankings of 8, 1,000 items, `mle`", "choix", ours, theirs, at_most=1 / 45, check=check)
@@ -183,14 +187,18 @@ def intervals(bench: Bench) -> None:
         )
 
 
-def groups(bench: Bench) -> None:
+def leagues(bench: Bench) -> Path:
     """Each of 2,000 leagues of 50 items meets only itself."""
     rankings = bench.simulated(items=50, observations=bench.scaled(4_000_000), size=5)
     league = F.pmod(F.xxhash64("ranking"), F.lit(2000)).alias("league")
     ids = "transform(ranking, item -> item + 50 * league) AS ranking"
-    log = bench.derived(
+    return bench.derived(
         rankings, "leagues", lambda frame: frame.select("ranking", league).selectExpr("league", ids)
     )
+
+
+def groups(bench: Bench) -> None:
+    log = leagues(bench)
     ours, whole = bench.race(bench.job(log, group_by="league"), bench.job(log))
     by_league = scores_of(whole.value).reshape(2000, 50)
     check = agree(scores_of(ours.value), (by_league - by_league.mean(axis=1, keepdims=True)).ravel(), 1e-5)
