@@ -1,5 +1,6 @@
 """Large CSV files that several tasks may read. As a rule only one may, since a quoted cell can span lines."""
 
+import math
 from collections.abc import Mapping
 
 from pyspark.sql import SparkSession
@@ -11,6 +12,9 @@ from rankspark.ingest.files import LogFile
 from rankspark.storage import for_spark, path_of
 
 _WORTH_SPLITTING_BYTES = 32 << 20
+_TASK_BYTES = 120 << 20
+"""A little under Spark's most."""
+_FEWEST_TASKS = "spark.sql.files.minPartitionNum"
 
 
 def splittable(spark: SparkSession, dialects: Mapping[LogFile, Delimited]) -> set[LogFile]:
@@ -30,3 +34,11 @@ def splittable(spark: SparkSession, dialects: Mapping[LogFile, Delimited]) -> se
         lines = spark.read.text(paths, lineSep="\n").where(dialect.may_span_lines(F.col("value")))
         spanning |= {path_of(uri) for [uri] in lines.select("_metadata.file_path").distinct().collect()}
     return {file for file in large if file.path not in spanning}
+
+
+def with_even_tasks(spark: SparkSession, size: int) -> SparkSession:
+    """A session that gives each core an equal share of these bytes, so that none idles at the end."""
+    cores = classic.cores(spark)
+    if size <= cores * _TASK_BYTES or not classic.is_classic(spark) or spark.conf.get(_FEWEST_TASKS, None):
+        return spark
+    return classic.with_properties(spark, {_FEWEST_TASKS: str(cores * math.ceil(size / _TASK_BYTES / cores))})

@@ -25,7 +25,7 @@ from rankspark.ingest.jsonheads import holds_first_object
 from rankspark.ingest.parquet_types import stored_schema, with_values
 from rankspark.ingest.preflib import PrefLib
 from rankspark.ingest.rows import SOURCE, quoted
-from rankspark.ingest.splitting import splittable
+from rankspark.ingest.splitting import splittable, with_even_tasks
 from rankspark.ingest.table_folders import load_table
 from rankspark.limits import MAX_HEAD_BYTES
 from rankspark.session import reading_session
@@ -189,7 +189,8 @@ class FileReader:
             raise InputError(f"{file.shown} cannot be read: {error}") from None
 
     def _part(self, dialect: Dialect, files: Sequence[LogFile]) -> Part:
-        reader = self.spark.read
+        split = files if isinstance(dialect, Delimited) and dialect.is_split else []
+        reader = with_even_tasks(self.spark, sum(file.size for file in split)).read
         if files[0].base:
             reader = reader.option("basePath", files[0].base)
         if any(":" in file.name for file in files):

@@ -34,3 +34,10 @@ def test_a_file_is_split_unless_a_cell_spans_lines(
     assert (classic.partitions(whole), classic.partitions(found) > 1) == (1, is_split)
     assert fates(found.collect()) == fates(whole.collect())
     assert fates(found.collect()).count('c, the "third">d') == 30
+
+
+def test_each_core_gets_as_many_parts_of_a_file(spark, save, monkeypatch):
+    log = save("log.csv", "winner,loser,note\n" + "".join(f"{row},b,{'x' * 990}\n" for row in range(20_000)))
+    monkeypatch.setattr(splitting, "_WORTH_SPLITTING_BYTES", 0)
+    monkeypatch.setattr(splitting, "_TASK_BYTES", 7_000_000)  # which would make three
+    assert classic.partitions(observe(spark, log).frame) == 4
