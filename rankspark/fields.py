@@ -61,8 +61,8 @@ SHARES = Field("shares", "pair", "double")
 
 # Evidence that a log may mean something else than it was taken for.
 WRITTEN = Field("written", "observation", "int", default=0)
-"""How its results were written, as the sum of those of the next three that apply."""
-AS_PLACE, AS_DURATION, WITH_PLUS = 1, 2, 4
+"""How its results were written, as the sum of those of the next four that apply."""
+AS_PLACE, AS_DURATION, WITH_PLUS, AS_SUMMARY = 1, 2, 4, 8
 MIRROR = Field("mirror", "observation", "int", default=0)
 """One of `MIRROR_BUCKETS`, from 1, which a hash of the game decides.
 

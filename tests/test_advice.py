@@ -4,7 +4,10 @@ import json
 import re
 import shlex
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyarrow import csv
 
 from tests.logs import close_to
 
@@ -105,6 +108,16 @@ def test_following_the_advice_gives_the_right_board(rank, save, log, flags, advi
     mended = rank(*arguments, *shlex.split(f"{flags.replace(replaced, '')} {proposed[0]}"))
     assert " ".join(mended.scores) == order
     assert not mended.run["warnings"]
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+def test_a_row_of_averages_under_a_table_of_points_is_noticed(rank, tmp_path, name):
+    table = pa.table({"big": [9, 8, 8.5], "task": ["t1", "t2", " AVERAGE"], "small": [5, 4, 4.5]})
+    (csv.write_csv if name == "log.csv" else pq.write_table)(table, tmp_path / name)
+    arguments = tmp_path / name, "--method", "mle", "--points-columns", "big,small"
+    whole, mended = rank(*arguments), rank(*arguments, "--where", "task LIKE 't_'")
+    assert "counts as one more event" in whole.run["warnings"][0]
+    assert (whole.run["observations"], mended.run["observations"], mended.run["warnings"]) == (3, 2, [])
 
 
 def test_a_game_that_is_listed_from_both_sides_is_noticed_and_then_counts_once(rank, save):

@@ -22,11 +22,13 @@ class Doubts:
     """Places start at 1, or do so after several zeros."""
     timed_points: int = 0
     """Observations whose points were durations."""
+    summaries: int = 0
+    """Rows of points with a title such as Total."""
     sides: list[int] = field(default_factory=list)
     """The rows with each value of the field `mirror`, from its lowest."""
 
     def add(self, other: "Doubts") -> None:
-        for name in ("placed", "unlike_places", "with_zero", "from_one", "timed_points"):
+        for name in ("placed", "unlike_places", "with_zero", "from_one", "timed_points", "summaries"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.sides = (
             np.add(self.sides, other.sides).tolist()
@@ -44,6 +46,7 @@ class Doubts:
         if written is not None:
             kinds = written & (fields.AS_PLACE | fields.AS_DURATION)
             doubts.timed_points = int(np.count_nonzero(kinds == fields.AS_DURATION))
+            doubts.summaries = int(np.count_nonzero(written & fields.AS_SUMMARY))
             if (kinds == fields.AS_PLACE).any():
                 doubts._count_places(chunk.filter(kinds == fields.AS_PLACE))
         return doubts

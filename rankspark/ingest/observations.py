@@ -26,6 +26,7 @@ from rankspark.ingest.optional import read_optional
 from rankspark.ingest.pairs import add_mirror, skip_mirrors
 from rankspark.ingest.rows import FAULT, READER_COLUMNS, Rows, set_aside
 from rankspark.ingest.spelling import Spelling
+from rankspark.ingest.summaries import with_summaries_marked
 from rankspark.ingest.teams import holds_teams, with_members_split, with_teams_checked
 from rankspark.ingest.terms import read_terms
 from rankspark.limits import MAX_OBSERVATION_ITEMS
@@ -76,6 +77,8 @@ def observations_of(
     filtered = _filtered(table, settings.where)
     if "event_columns" in roles.shape:
         filtered, roles = as_long_log(filtered, roles)
+    if "points_columns" in roles.shape:
+        filtered, roles = with_summaries_marked(filtered, roles)
     evaluated = with_effects(filtered, roles, settings)
     rows = Rows.of(evaluated.table, evaluated.roles, settings)
     rows.proves_dates = proves_dates

@@ -11,6 +11,7 @@ from rankspark.errors import InputError
 from rankspark.ingest import cells
 from rankspark.ingest.cells import UNRANKED, Cell
 from rankspark.ingest.rows import Check, Rows
+from rankspark.ingest.summaries import SUMMARY_ROLE
 
 
 def _as_integer(cell: Cell) -> Column:
@@ -52,11 +53,11 @@ def read_result(rows: Rows, cell: Cell, role: str) -> tuple[Column, Check]:
 def add_how_written(rows: Rows, given: Sequence[Cell], role: str) -> None:
     """The field `written`, where it could tell anything."""
     texts = [cells.text(cell) for cell in given if not isinstance(cell.kind, T.NumericType | T.BooleanType)]
-    if role == "chosen" or not (texts or role == "place"):
+    summaries = [cell.value for cell in rows.any_cells(SUMMARY_ROLE)]
+    if role == "chosen" or not (texts or summaries or role == "place"):
         return
     joined = F.concat_ws(" ", F.lit(""), *texts)
-    marks = (
-        F.when(joined.contains(mark), bit).otherwise(0)
-        for mark, bit in ((":", fields.AS_DURATION), (" +", fields.WITH_PLUS))
-    )
+    signs = [(joined.contains(":"), fields.AS_DURATION), (joined.contains(" +"), fields.WITH_PLUS)]
+    signs += [(is_summary, fields.AS_SUMMARY) for is_summary in summaries]
+    marks = (F.when(is_seen, bit).otherwise(0) for is_seen, bit in signs)
     rows.add(written=sum(marks, F.lit(fields.AS_PLACE * (role == "place"))))

@@ -70,6 +70,11 @@ def _tell_of_mirrors(log: Log, settings: LogSettings, journal: Journal) -> None:
 
 
 def _tell_of_summaries(log: Log, settings: LogSettings, journal: Journal) -> None:
+    if log.census.doubts.summaries:
+        journal.warn(
+            "A row that is called Total, Average or the like counts as one more event. "
+            "If it sums up the others, leave it out with --where."
+        )
     if not settings.event_columns or log.chunks.item_type != "string":
         return
     ids = Items.of(log).ids
