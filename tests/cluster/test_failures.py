@@ -119,10 +119,11 @@ def test_a_full_disk_leaves_one_line(environment, job, tmp_path, full):
     (disk := tmp_path / "disk").mkdir()
     small_disk = (required("unshare"), "--map-root-user", "--mount")
     small_disk += ("sh", "-c", 'mount -t tmpfs -o size=8k disk "$0" && exec "$@"', disk)
-    flags = ("--output", disk) if full == "--output" else ()
+    is_scratch = full == "scratch"  # which a small log needs only for blocks on the executors
+    flags = ("--solve-on", "executors", "--blocks", 4) if is_scratch else ("--output", disk)
     failed = subprocess.run(
         list(map(str, (*small_disk, sys.executable, "-m", "rankspark", "rank", *job, *flags))),
-        env=environment | ({} if flags else {"SPARK_LOCAL_DIRS": str(disk)}),
+        env=environment | ({"SPARK_LOCAL_DIRS": str(disk)} if is_scratch else {}),
         capture_output=True,
         text=True,
     )
