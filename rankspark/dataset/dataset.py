@@ -180,13 +180,16 @@ def pack_observations(
     chunks = frame.mapInArrow(spool(packer), SCHEMA)
     if on_driver and (batches := list(pack(collect_batches(frame)))):
         return Chunks(chunks, observations.item_type, observations.spans_rows, on_driver=batches)
-    chunks = keep_blobs(chunks, settings.scratch, cleanup)
     pairs_are_few = observations.only_pairs or settings.breaking == "circular" or not pairs
     if observations.is_bulk and pairs_are_few and not settings.scratch:
         # Spark 4 weighs a batch after every row, which takes longer than reading the row. A job of its own
         # keeps the chunks, which must be weighed, out of these batches.
-        with internals.arrow_batches(frame.sparkSession, internals.UNWEIGHED, internals.READER_BATCH_ROWS):
+        rows = None if observations.spans_rows else internals.READER_BATCH_ROWS
+        with internals.arrow_batches(frame.sparkSession, internals.UNWEIGHED, rows):
+            chunks = keep_blobs(chunks, None, cleanup)
             chunks.count()
+    else:
+        chunks = keep_blobs(chunks, settings.scratch, cleanup)
     return Chunks(chunks, observations.item_type, observations.spans_rows)
 
 

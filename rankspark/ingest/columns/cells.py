@@ -120,9 +120,18 @@ def number(cell: Cell, decimal: Column) -> Column:
     return _unless_usual(cell, _unusual_number(cell, decimal))
 
 
+def is_below_100(raw: Column) -> Column:
+    """One or two digits, as most places and scores are. It costs a fraction of what a pattern does."""
+    return (F.octet_length(raw) <= 2) & raw.between("0", "99") & raw.substr(-1, 1).between("0", "9")
+
+
 def _unless_usual(cell: Cell, otherwise: Column) -> Column:
     raw = cell.value if isinstance(cell.kind, T.StringType) else _short_text(cell)
-    return F.when(raw.rlike(_USUAL), raw.cast("double")).otherwise(otherwise)
+    return (
+        F.when(is_below_100(raw), raw.cast("int"))
+        .when(raw.rlike(_USUAL), raw.cast("double"))
+        .otherwise(otherwise)
+    )
 
 
 def _unusual_number(cell: Cell, decimal: Column) -> Column:

@@ -88,6 +88,8 @@ class Rows:
     """Whether to read each file once more, for dates that prove its order of day and month."""
     event_spellings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By event column: the spellings that an earlier read showed, and what each becomes."""
+    is_large: bool = False
+    """Whether the log is known to be large enough for a saving to repay an extra step."""
     is_strict: bool = False
     listed: Column | None = None
     """The ids of a row that is a whole observation, in the order in which it lists them."""

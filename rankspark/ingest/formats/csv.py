@@ -212,8 +212,9 @@ class Delimited:
         )
         is_name = is_name.eqNullSafe(True)  # which spares most rows the rest
         names = [self.names[at].lower() for at in self.telling]
+        # Lowered first: were `trimmed(cell)` here as in `_is_among`, Spark would hoist it, and trim all rows.
         in_place = (
-            F.lower(trimmed(cells[at])).eqNullSafe(name) for at, name in zip(self.telling, names, strict=True)
+            trimmed(F.lower(cells[at])).eqNullSafe(name) for at, name in zip(self.telling, names, strict=True)
         )
         row = F.split(F.lower(F.translate(F.concat_ws("\0", *cells), "\ufeff", "")), "\0")
         return reduce(and_, in_place, is_name), is_name & (F.size(F.array_except(F.lit(names), row)) == 0)

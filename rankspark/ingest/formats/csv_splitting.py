@@ -12,6 +12,8 @@ from rankspark.spark import internals
 from rankspark.storage import for_spark, path_of
 
 _WORTH_SPLITTING_BYTES = 32 << 20
+_SPLIT_SLOWDOWN = 1.5
+"""A file that is split is searched first, and Spark parses single lines more slowly than a stream."""
 _TASK_BYTES = 120 << 20
 """A little under Spark's most."""
 _FEWEST_TASKS = "spark.sql.files.minPartitionNum"
@@ -19,11 +21,11 @@ _FEWEST_TASKS = "spark.sql.files.minPartitionNum"
 
 def splittable(spark: SparkSession, dialects: Mapping[LogFile, Delimited]) -> set[LogFile]:
     """Of files in UTF-8, those that would hold up the others. The search for open quotes parses nothing."""
-    fair_share = sum(file.size for file in dialects) // (2 * internals.cores(spark))
+    fair_share = sum(file.size for file in dialects) / internals.cores(spark)
     large = {
         file: dialect
         for file, dialect in dialects.items()
-        if file.size > max(_WORTH_SPLITTING_BYTES, fair_share)
+        if file.size > max(_WORTH_SPLITTING_BYTES, _SPLIT_SLOWDOWN * fair_share)
         and file.is_unpacked
         and dialect.line_end == "\n"
         and ":" not in file.name

@@ -42,7 +42,7 @@ class Observations:
     is_merged: bool
     """An observation may stand for several rows of the input, or for part of one."""
     is_bulk: bool
-    """The rows are many, and are pairs or no larger than those that the reader holds by the thousand."""
+    """The rows are many, and are pairs, or no larger than those that a reader or a shuffle holds in bulk."""
     inferred_types: Mapping[str, str]
     """How the expressions read columns of text."""
     findings: Sequence[Finding]
@@ -78,7 +78,8 @@ def observations_of(
 
     rows = Rows.of(*with_effects(*shape.reshape(kept, roles, settings), evaluator), settings)
     rows.proves_dates, rows.event_spellings = proves_dates, event_spellings or {}
-    has_copies = not (shape.spans_rows or settings.mirrored) and merge_if_repetitive(rows, table)
+    rows.is_large = internals.is_large(table)
+    has_copies = not (shape.spans_rows or settings.mirrored) and merge_if_repetitive(rows)
     shape.read(rows)
     optional = _read_fields(rows, shape, now)
 
@@ -91,13 +92,13 @@ def observations_of(
     if dropped is not None:
         frame = with_dropped_rows(frame, dropped, roles, settings, proves_dates=proves_dates)
 
-    is_bulk = as_listed and not (shape.spans_rows or is_merged) and internals.is_large(table)
+    is_bulk = as_listed and not is_merged and rows.is_large
     return Observations(
         frame,
         only_pairs,
         is_strict=rows.is_strict and as_listed,
         is_merged=is_merged,
-        is_bulk=is_bulk and (only_pairs or internals.is_columnar(table)),
+        is_bulk=is_bulk and (only_pairs or shape.spans_rows or internals.is_columnar(table)),
         inferred_types={name: str(inferred or "text") for name, inferred in evaluator.types.items()},
         findings=findings,
     )

@@ -17,6 +17,7 @@ from rankspark.core.reasons import REJECTED
 from rankspark.ingest.columns import cells
 from rankspark.ingest.columns.roles import Roles
 from rankspark.ingest.columns.rows import FAULT, Check, Rows, set_aside
+from rankspark.ingest.observations.runs import as_runs
 from rankspark.ingest.observations.shapes.base import Shape
 from rankspark.ingest.observations.shapes.misreadings import check_table
 from rankspark.ingest.observations.shapes.values import (
@@ -30,14 +31,20 @@ from rankspark.ingest.observations.shapes.values import (
 from rankspark.settings.input import LogSettings
 
 _EVENT, _POINTS = "event column", "its cell"
-_KEYS = ("hash", "event", "aside")
-"""The hash of the other two comes first, since Spark sorts by a number several times as fast."""
+_ASIDE = "reason string, value string, source string, record string, item string"
 _POOLED = {"time": F.max, "written": F.bit_or}
 """The rows of an event must agree on its other fields."""
 
 
-def _number_within(*keys: str) -> Column:
-    return F.row_number().over(Window.partitionBy(*keys).orderBy(F.lit(0)))
+def _count_before(keys: Sequence[str], amount: Column) -> Column:
+    """The sum over the rows with the same keys that Spark has met so far."""
+    so_far = Window.partitionBy(*keys).orderBy(F.lit(0)).rowsBetween(Window.unboundedPreceding, 0)
+    return F.sum(amount).over(so_far) - amount
+
+
+def _shuffle(frame: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """Add the keys' `hash`, to go before them: Spark sorts by a number several times as fast."""
+    return frame.withColumn("hash", F.xxhash64(*keys)).repartition("hash")
 
 
 def _event_keys(rows: Rows) -> list[Column]:
@@ -51,14 +58,15 @@ def _event_keys(rows: Rows) -> list[Column]:
     return keys
 
 
-def _add_keys(rows: Rows) -> None:
-    """A row that is set `aside` passes through under a key of its own.
+def _add_keys(rows: Rows) -> list[str]:
+    """Add and name the columns that tell events apart.
 
-    One with a `fault` spoils its event.
+    A row that is set `aside` passes through under a key of its own. One with a `fault` spoils its event.
+    Both are JSON, since a struct would cost time in every row.
     """
     numbered = {f"key{at}": key for at, key in enumerate(_event_keys(rows))}
     rows.add(**numbered)
-    keys, names = list(map(F.col, numbered)), [*rows.roles.columns["event"], "file"]
+    keys = list(map(F.col, numbered))
     texts = [each.cast("string") for each in (*keys, F.col("item"))]
     has_no_key = reduce(or_, (key.isNull() for key in keys))
     is_broken = reduce(or_, (text.contains(cells.UNDECODABLE) for text in texts))
@@ -66,24 +74,19 @@ def _add_keys(rows: Rows) -> None:
     if rows.settings.team:
         rows.add(team=cells.text(rows.cell("team")))
         rows.check((F.col("team") == "", "missing_team", None))
-    rows.add(
-        event=F.struct(*(key.alias(name) for key, name in zip(keys, names, strict=False))),
-        aside=F.when(
-            F.col("reason").isNotNull(),
-            F.struct("reason", "value", "source", rows.record().alias("record"), "item"),
-        ),
-    )
+    aside = F.struct("reason", "value", "source", rows.record().alias("record"), texts[-1].alias("item"))
+    rows.add(aside=F.when(F.col("reason").isNotNull(), F.to_json(aside)))
     # The rest would be fitted with half of its values, or a team short.
     if set(rows.settings.exact_flags) - {"--category"}:
         spoils = F.col("reason").isin(*REJECTED) & ~has_no_key
         rows.add(fault=F.when(spoils, F.col("aside")), aside=F.when(~spoils, F.col("aside")))
-    rows.add(hash=F.xxhash64(*keys, "aside"))
+    return [*numbered, "aside"]
 
 
-def _teams(rows: Rows, optional: Sequence[Field]) -> DataFrame:
+def _teams(rows: Rows, keys: Sequence[str], optional: Sequence[Field]) -> DataFrame:
     """A row for each team, or several if its rows disagree. Its effects are the means of its members'."""
-    is_kept = F.col("reason").isNull() & (_number_within(*_KEYS, "team") <= MAX_TEAM_SIZE + 1)
-    frame = rows.frame.repartition("hash").withColumn("item", F.when(is_kept, F.col("item")))
+    is_kept = F.col("reason").isNull() & (_count_before(["hash", *keys, "team"], F.lit(1)) <= MAX_TEAM_SIZE)
+    frame = _shuffle(rows.frame, keys).withColumn("item", F.when(is_kept, F.col("item")))
     pooled = {name: pool(name) for name, pool in _POOLED.items()}
     if fields.EFFECTS in optional:
         values = [F.col(f"effects.v{number}") for number in range(len(rows.settings.effect))]
@@ -93,7 +96,7 @@ def _teams(rows: Rows, optional: Sequence[Field]) -> DataFrame:
         )
         pooled["effects"] = F.struct(*(mean.alias(f"v{number}") for number, mean in enumerate(means)))
     agreed = [field.name for field in optional if field.name not in pooled]
-    return frame.groupBy(*_KEYS, "team", "reason", "place", *agreed).agg(
+    return frame.groupBy("hash", *keys, "team", "reason", "place", *agreed).agg(
         F.sort_array(F.collect_list("item")).alias("item"),
         F.sum("rows").alias("rows"),
         *(F.min(name).alias(name) for name in ("source", "fault")),
@@ -101,37 +104,46 @@ def _teams(rows: Rows, optional: Sequence[Field]) -> DataFrame:
     )
 
 
+def _shuffled_runs(rows: Rows, keys: Sequence[str], optional: Sequence[Field]) -> DataFrame:
+    """Rows that each hold some `entries` of one event. All those of an event are in one partition."""
+    shared = [*keys, "rows", "source", *(field.name for field in optional if field.per == "observation")]
+    shared += ["fault"] if "fault" in rows.frame.columns else []
+    listed = ["place", "item", *(field.name for field in optional if field.per == "entry")]
+    if rows.settings.team:
+        return as_runs(_teams(rows, keys, optional), ["hash", *shared], [*listed, "team"], combine=False)
+    return _shuffle(as_runs(rows.frame, shared, listed, combine=rows.is_large), keys)
+
+
 def _gather_events(rows: Rows, optional: Sequence[Field]) -> DataFrame:
-    _add_keys(rows)
-    has_teams, has_faults = bool(rows.settings.team), "fault" in rows.frame.columns
-    of_entries = [field.name for field in optional if field.per == "entry"]
+    keys = _add_keys(rows)
+    runs = _shuffled_runs(rows, keys, optional)
     extras = [field.name for field in optional if field.per == "observation"]
     shared = [name for name in extras if name not in _POOLED]
+    causes = ["aside", "fault"] if "fault" in runs.columns else ["aside"]
     # An oversized event is cut short here, so that it is refused instead of being gathered in memory.
-    is_kept = F.col("reason").isNull() & (_number_within(*_KEYS) <= MAX_OBSERVATION_ITEMS + 1)
-    entry = F.struct("place", "item", *of_entries, *(["team"] if has_teams else []))
-    entries = _teams(rows, optional) if has_teams else rows.frame.repartition("hash")
-    entries = entries.withColumn("entry", F.when(is_kept, entry))
-    events = entries.groupBy(*_KEYS).agg(
-        F.sort_array(F.collect_list("entry")).alias("entries"),
-        F.sum("rows").alias("rows"),
-        F.min("source").alias("source"),
-        (F.coalesce("aside", F.min("fault")) if has_faults else F.col("aside")).alias("cause"),
+    has_room = _count_before(["hash", *keys], F.size("entries")) <= MAX_OBSERVATION_ITEMS
+    runs = runs.withColumn("kept", F.when(F.coalesce(*causes).isNull() & has_room, F.col("entries")))
+    events = runs.groupBy("hash", *keys).agg(
+        F.sort_array(F.flatten(F.collect_list("kept"))).alias("entries"),
+        F.sum(F.col("rows") * F.size("entries")).alias("rows"),
+        *(F.min(name).alias(name) for name in ("source", *causes[1:])),
         reduce(or_, (F.min(name) != F.max(name) for name in shared), F.lit(False)).alias("disagrees"),
         *(_POOLED.get(name, F.max)(name).alias(name) for name in extras),
     )
-    frame = events.select(
+    names = [*rows.roles.columns["event"], "file"]
+    event = F.struct(*(F.col(key).alias(name) for key, name in zip(keys[:-1], names, strict=False)))
+    frame = events.withColumn("cause", F.from_json(F.coalesce(*causes), _ASIDE)).select(
         F.col("entries.item").alias("items"),
         F.col("entries.place").alias("places"),
-        *(F.col(f"entries.{name}").alias(name) for name in of_entries),
-        F.col("event").alias("key"),
-        F.xxhash64(F.to_json("event")).alias("event"),
-        F.to_json("event").alias("name"),
-        F.col("cause.item").cast("string").alias("rejected_ids"),
+        *(F.col(f"entries.{field.name}").alias(field.name) for field in optional if field.per == "entry"),
+        event.alias("key"),
+        F.xxhash64(F.to_json(event)).alias("event"),
+        F.to_json(event).alias("name"),
+        F.col("cause.item").alias("rejected_ids"),
         *("cause.reason", "cause.value", "cause.record", "rows", "source", "disagrees", "entries", *extras),
     )
     checks: list[Check] = [(F.col("disagrees"), "event_disagrees", F.col("name"))]
-    if has_teams:
+    if rows.settings.team:
         checks.append(
             (F.expr("size(array_distinct(entries.team)) < size(entries)"), "team_disagrees", F.col("name"))
         )

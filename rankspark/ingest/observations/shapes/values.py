@@ -1,6 +1,8 @@
 """Read the two things that every shape holds: ids, and results."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import and_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -119,10 +121,12 @@ def add_how_written(rows: Rows, given: Sequence[Cell], role: str) -> None:
     """The field `written`, where it could tell anything; and `name`, for the title of a row of totals."""
     for title in rows.any_cells(SUMMARY_ROLE):
         rows.add(name=title.value)
-    texts = [cells.text(cell) for cell in given if not isinstance(cell.kind, T.NumericType | T.BooleanType)]
+    texts = [cell for cell in given if not isinstance(cell.kind, T.NumericType | T.BooleanType)]
     kind = fields.AS_PLACE if role == "place" else fields.AS_LOW_POINTS * rows.settings.low_wins
     if role == "chosen" or not (texts or kind):
         return
-    joined = F.concat_ws(" ", F.lit(""), *texts)
+    joined = F.concat_ws(" ", F.lit(""), *map(cells.text, texts))
     signs = [(joined.contains(":"), fields.AS_DURATION), (joined.contains(" +"), fields.WITH_PLUS)]
-    rows.add(written=sum((F.when(is_seen, bit).otherwise(0) for is_seen, bit in signs), F.lit(kind)))
+    written = sum((F.when(is_seen, bit).otherwise(0) for is_seen, bit in signs), F.lit(kind))
+    is_plain = reduce(and_, (cells.is_below_100(cell.value.cast("string")) for cell in texts), F.lit(True))
+    rows.add(written=F.when(is_plain, kind).otherwise(written))
