@@ -37,7 +37,8 @@ _WIDEST_BLOCK = 1 << 19
 _FRAGMENT_ENTRIES = BLOB_BYTES // 10
 _LARGE_BLOCK = 1_000_000
 _SAMPLED_ROWS = 200
-PairFragment = tuple[Ints, Ints, Floats | None]
+PairFragment = tuple[Ints, Floats | None]
+"""Cells of a block, each a row and a column in one integer; and their counts, unless all are 1."""
 
 
 class Layout(Protocol):
@@ -113,6 +114,24 @@ class PairLayout:
     def _width(self) -> int:
         return math.ceil(self.row_bounds[-1] / self.columns)
 
+    @property
+    def _column_bits(self) -> int:
+        return (self._width - 1).bit_length()
+
+    def _corner(self, block: int) -> tuple[slice, int]:
+        """Its rows, and its first column."""
+        stripe, column = divmod(block, self.columns)
+        return slice(*self.row_bounds[stripe : stripe + 2].tolist()), column * self._width
+
+    def _cells(self, block: int, winners: Ints, losers: Ints) -> Ints:
+        """Most blocks need only 32 bits for a cell, which halves the shuffle."""
+        rows, first_column = self._corner(block)
+        is_narrow = (rows.stop - rows.start) << self._column_bits <= 1 << 31
+        cells = (winners - rows.start).astype(np.int32 if is_narrow else np.int64, copy=False)
+        cells <<= self._column_bits
+        cells |= losers - first_column
+        return cells
+
     def fragments(self, selected: Selected, vocabulary: Ints) -> Iterator[tuple[int, PairFragment]]:
         counts, keys = selected.pair_counts(), len(vocabulary)
         sides = selected.pair_entries(WINNERS), selected.pair_entries(LOSERS)
@@ -130,7 +149,7 @@ class PairLayout:
             items = vocabulary[selected.items]
             winners, losers = items[sides[0]], items[sides[1]]
         if self.count == 1:
-            yield 0, (winners, losers, counts)
+            yield 0, (self._cells(0, winners, losers), counts)
             return
         firsts = np.arange(0, self.count, self.columns, dtype=np.min_scalar_type(self.count))
         blocks = np.repeat(firsts, np.diff(self.row_bounds))[winners]
@@ -138,17 +157,20 @@ class PairLayout:
             blocks += (losers // self._width).astype(blocks.dtype)
         columns = [winners, losers] if counts is None else [winners, losers, counts]
         for block, (won, lost, *counted) in _deal(blocks, self.count, columns, self.fragment_entries):
-            yield block, (won, lost, counted[0] if counted else None)
+            yield block, (self._cells(block, won, lost), counted[0] if counted else None)
 
     def assemble(self, block: int, fragments: Sequence[PairFragment]) -> PairBlock:
-        stripe = block // self.columns
-        rows = slice(int(self.row_bounds[stripe]), int(self.row_bounds[stripe + 1]))
-        winners, losers = (np.concatenate([fragment[side] for fragment in fragments]) for side in (0, 1))
-        columns = slice(int(losers.min()), int(losers.max()) + 1)
-        winners -= rows.start
-        losers -= columns.start
+        rows, first_column = self._corner(block)
+        cells = np.concatenate([cells for cells, _ in fragments])
+        winners, losers = (np.empty(len(cells), np.int32) for _ in range(2))
+        np.right_shift(cells, self._column_bits, out=winners, casting="unsafe")
+        np.bitwise_and(cells, (1 << self._column_bits) - 1, out=losers, casting="unsafe")
+        del cells  # before the matrix takes its memory
+        lowest = int(losers.min())
+        columns = slice(first_column + lowest, first_column + int(losers.max()) + 1)
+        losers -= lowest
         shape = rows.stop - rows.start, columns.stop - columns.start
-        values = [np.ones(len(won), bool) if counts is None else counts for won, _, counts in fragments]
+        values = [np.ones(len(own), bool) if counts is None else counts for own, counts in fragments]
         pairs = sparse.coo_array((np.concatenate(values), (winners, losers)), shape)
         pairs.has_canonical_format = True  # or SciPy would merge the repeats now
         counts = pairs.tocsr()

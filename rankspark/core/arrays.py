@@ -19,6 +19,13 @@ def to_bytes(table: pa.Table) -> pa.Buffer:
     return content
 
 
+def to_compressed_bytes(table: pa.Table) -> pa.Buffer:
+    options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
 def from_bytes(content: Any) -> pa.Table:
     return pa.ipc.open_stream(content).read_all()
 

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
 from rankspark.core import fields
-from rankspark.core.arrays import encode, from_bytes, lengths, lists_of, to_bytes
+from rankspark.core.arrays import encode, from_bytes, lengths, lists_of, to_bytes, to_compressed_bytes
 from rankspark.core.fields import Field
 from rankspark.core.reasons import REFUSED
 from rankspark.core.redaction import redact
@@ -193,7 +193,8 @@ class Chunk:
         return cls(pa.table(filled).combine_chunks(), pa.table(vocabulary))
 
     def as_batches(self, whole: bool) -> Iterator[pa.RecordBatch]:
-        rows, keys = to_bytes(self.rows), to_bytes(self.keys)
+        is_stored = fields.VERSION in self  # then every night reads it twice, which repays compression
+        rows, keys = map(to_compressed_bytes if is_stored else to_bytes, (self.rows, self.keys))
         count = 1 if whole else math.ceil((len(rows) + len(keys)) / BLOB_BYTES)
         checksums = [None] * (count - 1) + [zlib.crc32(keys, zlib.crc32(rows))]
         for *pieces, checksum in zip(_cut(rows, count), _cut(keys, count), checksums, strict=True):

@@ -65,7 +65,7 @@ def test_blocks_tile_the_matrix(packed, widest, count):
         )
     ):
         fragments.setdefault(block, []).append(fragment)
-    assert max(len(won) for each in fragments.values() for won, _, _ in each) <= 100
+    assert max(len(cells) for each in fragments.values() for cells, _ in each) <= 100
     blocks = [tiling.assemble(*block) for block in fragments.items()]
     found, expected = np.zeros((2, ITEMS, ITEMS))
     np.add.at(expected, tuple(RANKINGS.T), 1)
@@ -75,6 +75,16 @@ def test_blocks_tile_the_matrix(packed, widest, count):
     sizes = [block.counts.nnz for block in blocks]
     assert len(sizes) == count
     assert max(sizes) < 1.6 * np.mean(sizes)
+
+
+@pytest.mark.parametrize("size", [32_768, 32_769, 3_000_000])
+def test_cells_of_any_width_keep_the_last_row_and_column(size):
+    pairs = [[size - 1, size - 2], [0, size - 1], [size - 1, 0]]
+    sides = {"winners": [[0]] * 3, "losers": [[1]] * 3}
+    chunk = chunks.Chunk(pa.table({"items": pairs, **sides}), pa.table({"key": np.arange(size)}))
+    tiling = layout.PairLayout(np.array([0, size]), 1)
+    [(_, fragment)] = tiling.fragments(Selection().of(chunk), np.arange(size, dtype=np.int32))
+    assert sorted(np.transpose(tiling.assemble(0, [fragment]).arcs()).tolist()) == sorted(pairs)
 
 
 @pytest.mark.parametrize("in_memory", [50_000, 10**9])
@@ -90,7 +100,8 @@ def test_no_reply_leaves_before_the_input_has_ended(packed, in_memory):
 def test_a_large_block_merges_its_pairs_only_when_many_repeat(size, merged):
     winners, losers = np.random.default_rng(0).integers(size, size=(2, 1_100_000), dtype=np.int32)
     distinct, repeats = np.unique(winners * size + losers, return_counts=True)
-    block = layout.PairLayout(np.array([0, size]), 1).assemble(0, [(winners, losers, None)])
+    cells = winners << (size - 1).bit_length() | losers
+    block = layout.PairLayout(np.array([0, size]), 1).assemble(0, [(cells, None)])
     assert block.counts.nnz == (len(distinct) if merged else len(winners))
     assert not (block.counts - sparse.csr_array((repeats, np.divmod(distinct, size)))).count_nonzero()
 
