@@ -30,8 +30,7 @@ def spark(tmp_path_factory):
         builder = SparkSession.builder.remote(remote)
     else:
         prepare_environment("local[2]")
-        properties = own_properties("local[2]") | READING
-        properties |= {
+        properties = READING | {
             "spark.driver.memory": "3g",
             # Thousands of small jobs never repay the thorough compiler, which would take a core to itself.
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m "
@@ -40,7 +39,7 @@ def spark(tmp_path_factory):
             "spark.sql.codegen.cache.maxEntries": "2000",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         }
-        builder = SparkSession.builder.config(map=properties)
+        builder = SparkSession.builder.config(map=own_properties("local[2]", properties))
     started = builder.getOrCreate()
     yield started
     started.stop()

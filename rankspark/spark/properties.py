@@ -1,7 +1,7 @@
 """Spark's properties: those on which a result depends, and those that save time."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rankspark.core.errors import SettingsError, first_line
 from rankspark.spark.machine import machine_memory
@@ -32,6 +32,11 @@ _JVM_OPTIONS = (
 # The JVM only interprets a method of over 8,000 bytes, which is several times slower. Told of that limit,
 # Spark runs the steps that such a method would hold one by one.
 _SMALL_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
+_ANY_METHODS = {
+    "spark.driver.extraJavaOptions": f"{_JVM_OPTIONS} -XX:-DontCompileHugeMethods",
+    "spark.sql.codegen.hugeMethodLimit": "65535",
+}
+"""Each step that runs by itself copies the row. So where tasks run in our own JVM, it has no such limit."""
 # Given over 32 paths, Spark looks them up in a job, by default with a task for each.
 _FEW_LISTING_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": "8"}
 
@@ -61,8 +66,8 @@ def _savings(master: str) -> dict[str, str]:
     return savings
 
 
-def own_properties(master: str) -> dict[str, str]:
-    """For a Spark that this process starts."""
+def own_properties(master: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """For a Spark that this process starts. The `chosen` ones come first."""
     properties = _savings(master) | {
         "spark.master": master,
         "spark.driver.memory": f"{max(1024, int(machine_memory() * _JVM_SHARE) >> 20)}m",
@@ -72,7 +77,9 @@ def own_properties(master: str) -> dict[str, str]:
     }
     if master.startswith("local"):
         properties |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
-    return properties
+    if master.partition("[")[0] == "local" and not _ANY_METHODS.keys() & chosen.keys():
+        properties |= _ANY_METHODS
+    return properties | dict(chosen)
 
 
 def submitted_savings(master: str | None) -> dict[str, str]:

@@ -177,10 +177,10 @@ def _start_session(settings: SparkSettings, *, uses_catalog: bool) -> "SparkSess
         return _get_or_create(submitted_savings(properties.get("spark.master")) | properties, catalog)
     master = str(properties.get("spark.master", "local[*]"))
     prepare_environment(master)
-    own = {"spark.app.name": "rankspark"} | own_properties(master)
     is_brief = master.startswith("local[") and _is_brief(settings)
+    own = own_properties(master, {"spark.app.name": "rankspark"} | (BRIEF if is_brief else {}) | properties)
     with tempfile.TemporaryFile() as log:
-        spark = _start_own(own | (BRIEF if is_brief else {}) | properties, catalog, log)
+        spark = _start_own(own, catalog, log)
     if is_brief:
         Thread(target=_warm_up, args=[spark], name="rankspark-warmer", daemon=True).start()
     return spark
