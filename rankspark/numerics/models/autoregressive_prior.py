@@ -17,8 +17,8 @@ from rankspark.numerics.data.graph import Partition
 from rankspark.numerics.data.operators import Matrix
 from rankspark.numerics.data.ranking_block import RankingBlock
 from rankspark.numerics.data.sweeps import Blocks, Edges, Kernel, Piece, VectorAccumulator
+from rankspark.numerics.models.design import Members, OwnItem
 from rankspark.numerics.models.priors import split_gradient
-from rankspark.numerics.models.terms import Members, OwnItem
 
 _SIGN_VECTORS = 8
 

@@ -11,9 +11,8 @@ from rankspark.core.typing import Floats, Ints
 from rankspark.numerics.data.graph import Centring, Partition
 from rankspark.numerics.data.operators import Matrix
 from rankspark.numerics.data.sweeps import Kernel
-from rankspark.numerics.models.design import Design
+from rankspark.numerics.models.design import Design, Effects, Levels, Members, OwnItem, Term
 from rankspark.numerics.models.priors import Prior
-from rankspark.numerics.models.terms import Effects, Levels, Members, OwnItem, Term
 
 
 @dataclass(frozen=True)

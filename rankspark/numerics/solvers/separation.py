@@ -15,10 +15,9 @@ from rankspark.core.typing import Flags, Floats, Ints
 from rankspark.numerics.data.ranking_block import RankingBlock
 from rankspark.numerics.data.slabs import Slab
 from rankspark.numerics.data.sweeps import Blocks, Piece, VectorAccumulator
-from rankspark.numerics.models.design import Design
+from rankspark.numerics.models.design import Design, Effects
 from rankspark.numerics.models.parameters import Parameters
 from rankspark.numerics.models.plackett_luce import MaximumLikelihood
-from rankspark.numerics.models.terms import Effects
 
 _NO_UPSET = 1e-4
 """Of the widest gap. The step that is tried also holds what is left of other parameters' steps."""
