@@ -5,13 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankspark.core.typing import Floats
+from rankspark.numerics.data.sweeps import map_slices
 from rankspark.numerics.models.base import GradientParts
-from rankspark.numerics.solvers.anderson import Anderson
 from rankspark.numerics.solvers.search_direction import LONGEST_STEP, SearchDirection, longest
+
+_HISTORY_FLOATS = 80_000_000
 
 
 class AndersonMixing:
-    """Anderson's mixing, started afresh whenever its history would mislead."""
+    """Go where the last few steps, taken as linear, say that the step would vanish.
+
+    It starts afresh whenever its history would mislead.
+    """
 
     _SETBACK = 4.0
     """A step so many times the shortest yet shows that the equations were not as linear as it took them."""
@@ -19,19 +24,21 @@ class AndersonMixing:
     """With no history, a step that corrects some errors twice is cut to a little over half."""
 
     def __init__(self, size: int) -> None:
-        self._anderson = Anderson(size)
-        self._shortest = np.inf
+        self._depth = int(np.clip(_HISTORY_FLOATS // size, 4, 20))
+        self._target_changes = np.empty((self._depth, size))
+        self._step_changes = np.empty((self._depth, size))
+        self._gram = np.zeros((self._depth, self._depth))
+        self.restart()
 
     @property
     def has_history(self) -> bool:
-        return self._anderson.remembered > 0
-
-    @property
-    def amplification(self) -> float:
-        return self._anderson.amplification
+        return self._remembered > 0
 
     def restart(self) -> None:
-        self._anderson.forget()
+        self._last: tuple[Floats, Floats] | None = None
+        self._remembered = 0
+        self.amplification = 1.0
+        """The most that an update has exceeded the change of step it caused: error ≈ amplification · step."""
         self._shortest = np.inf
 
     def update(self, scores: Floats, step: SearchDirection, *, overlaps: bool) -> Floats:
@@ -39,10 +46,50 @@ class AndersonMixing:
         if step.follows_new_rule or length > self._SETBACK * self._shortest:
             self.restart()
         self._shortest = min(self._shortest, length)
-        update = self._anderson.mix(scores, step.vector) - scores
+        update = self._mix(scores, step.vector) - scores
         if overlaps and not self.has_history:
             update *= self._OVERLAP_DAMPING
         return update / max(1, longest(update) / max(length, LONGEST_STEP))
+
+    def _mix(self, point: Floats, step: Floats) -> Floats:
+        """The next point, given the plain step from this one."""
+        last, self._last = self._last, (point, step)
+        if last is None:
+            return point + step
+        last_point, last_step = last
+
+        def squares(rows: slice) -> Floats:
+            move, change = point[rows] - last_point[rows], step[rows] - last_step[rows]
+            return np.array([move @ move, change @ change])
+
+        distance, length = np.sqrt(np.sum(map_slices(squares, len(point)), axis=0))
+        if length < 1e-150:
+            return point + step
+        self.amplification = max(self.amplification, float(distance / length))
+        slot = self._remembered % self._depth
+        self._remembered += 1
+        buffered = min(self._remembered, self._depth)
+
+        def remember(rows: slice) -> Floats:
+            move, change = point[rows] - last_point[rows], step[rows] - last_step[rows]
+            self._step_changes[slot, rows] = change / length
+            self._target_changes[slot, rows] = (move + change) / length
+            changes = self._step_changes[:buffered, rows]
+            return np.array([changes @ changes[slot], changes @ step[rows]])
+
+        with_newest, with_step = np.sum(map_slices(remember, len(point)), axis=0)
+        self._gram[slot, :buffered] = self._gram[:buffered, slot] = with_newest
+        blend = np.linalg.solve(self._gram[:buffered, :buffered] + 1e-10 * np.eye(buffered), with_step)
+        return self._blend(point, step, blend)
+
+    def _blend(self, point: Floats, step: Floats, blend: Floats) -> Floats:
+        mixed = np.empty_like(point)
+
+        def fill(rows: slice) -> None:
+            mixed[rows] = point[rows] + step[rows] - blend @ self._target_changes[: len(blend), rows]
+
+        map_slices(fill, len(point))
+        return mixed
 
 
 class Momentum:
