@@ -16,13 +16,11 @@ _LANCZOS_STEPS = 8
 _EXHAUSTED = 1e-8
 
 
-def largest_eigenvalue(
-    times: Callable[[Floats], Floats], start: Floats, steps: int = _LANCZOS_STEPS
-) -> float:
+def largest_eigenvalue(times: Callable[[Floats], Floats], start: Floats) -> float:
     """Of a symmetric operator, from below, by Lanczos iteration."""
     vector, previous, length = start / np.linalg.norm(start), np.zeros_like(start), 0.0
     diagonal, beside = [], []
-    for _ in range(steps):
+    for _ in range(_LANCZOS_STEPS):
         product = times(vector) - length * previous
         diagonal.append(product @ vector)
         product -= diagonal[-1] * vector

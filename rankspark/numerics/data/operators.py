@@ -16,7 +16,11 @@ class Matrix(Protocol):
         """The product with each column."""
 
     def times_sparse(self, vectors: sparse.csr_array) -> sparse.csr_array:
-        """The same for columns that are nearly all zero, at a cost that follows the items that they touch."""
+        """The same for columns that are nearly all zero, at a cost that follows the items that they touch.
+
+        This default saves nothing. It serves a matrix that spreads any column over nearly all items.
+        """
+        return sparse.csr_array(self.times(vectors.toarray()))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from rankspark.numerics.models.plackett_luce import MaximumLikelihood
 from rankspark.numerics.solvers.fixed_point import Solution
 from rankspark.numerics.solvers.multilevel.aggregates import MOST_AGGREGATES, find_aggregates
 from rankspark.numerics.solvers.multilevel.coarse import CoarseOperator
-from rankspark.numerics.solvers.pcg import conjugate_gradients
+from rankspark.numerics.solvers.pcg import conjugate_gradients, dots
 
 _DIRECTIONS = 12
 _MOST_ITERATIONS = 300
@@ -134,10 +134,10 @@ class Sandwich:
         scale = np.sqrt(self._hessian_diagonal)[:, None]
         solved = np.zeros(contrasts.shape)
         residual = self._coarse.solve_transposed(contrasts, self._hessian_diagonal) * scale
-        enough = _SOLVE_TOLERANCE**2 * _dots(residual, residual)
+        enough = _SOLVE_TOLERANCE**2 * dots(residual, residual)
         history: list[tuple[Floats, Floats]] = []
         for _ in range(_MOST_ITERATIONS):
-            if np.all(_dots(residual, residual) <= enough):
+            if np.all(dots(residual, residual) <= enough):
                 return solved
             direction = residual / scale
             effect = (
@@ -145,12 +145,12 @@ class Sandwich:
                 * scale
             )
             for old_direction, old_effect in history:
-                overlap = _dots(effect, old_effect)
+                overlap = dots(effect, old_effect)
                 direction -= overlap * old_direction
                 effect -= overlap * old_effect
-            length = np.sqrt(_dots(effect, effect)) + 1e-300
+            length = np.sqrt(dots(effect, effect)) + 1e-300
             history = [*history[1 - _DIRECTIONS :], (direction / length, effect / length)]
-            share = _dots(residual, effect) / length / length
+            share = dots(residual, effect) / length / length
             solved += share * direction
             residual -= share * effect
         raise ConvergenceError("The standard errors did not converge. Raise --prior, or drop --intervals.")
@@ -199,7 +199,3 @@ class Sandwich:
             + (1 - shares[own]) ** 2 / prior_precisions[own]
         )
         return energy[groups.labels[targets]] + levels
-
-
-def _dots(first: Floats, second: Floats) -> Floats:
-    return np.einsum("ij,ij->j", first, second)

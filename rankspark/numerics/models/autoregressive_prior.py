@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse
 
 from rankspark.core.typing import Floats
 from rankspark.numerics.data.graph import Partition
@@ -62,8 +61,11 @@ class Opponents:
 
 
 @dataclass(frozen=True)
-class AutoregressivePrior:
-    """A `Prior`, and also the `Matrix` of its own curvature."""
+class AutoregressivePrior(Matrix):
+    """A `Prior`, and also the `Matrix` of its own curvature.
+
+    Sparse columns save nothing here: opponents' opponents are nearly everyone.
+    """
 
     opponents: Opponents
     leans: Floats
@@ -84,10 +86,6 @@ class AutoregressivePrior:
         residuals = centre(centred - leans * opponents.means(centred))
         offsets = vectors - centred  # residuals say nothing of these
         return self.precision * (centre(residuals - opponents.transposed_means(leans * residuals)) + offsets)
-
-    def times_sparse(self, vectors: sparse.csr_array) -> sparse.csr_array:
-        """No saving here: opponents' opponents are nearly everyone."""
-        return sparse.csr_array(self.times(vectors.toarray()))
 
     def gradient_parts(self, scores: Floats) -> tuple[Floats, Floats]:
         return split_gradient(-self.times(scores[:, None])[:, 0], self.diagonal)

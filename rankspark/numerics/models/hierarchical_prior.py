@@ -45,7 +45,7 @@ class Hierarchy:
 
 
 @dataclass(frozen=True)
-class _Curvature:
+class _Curvature(Matrix):
     hierarchy: Hierarchy
     of_pooled: Matrix
     precision: float
@@ -57,9 +57,6 @@ class _Curvature:
     def times(self, vectors: Floats) -> Floats:
         of_pooled = self.of_pooled.times(vectors[self.hierarchy.pooled])
         return self.precision * (self.hierarchy.ties @ vectors) + self.hierarchy.place(of_pooled)
-
-    def times_sparse(self, vectors: sparse.csr_array) -> sparse.csr_array:
-        return sparse.csr_array(self.times(vectors.toarray()))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
-from scipy import sparse
 
 from rankspark.core.typing import Floats, Ints
 from rankspark.numerics.data.graph import Centring, Partition
@@ -79,7 +78,7 @@ class Parameters:
 
 
 @dataclass(frozen=True)
-class _BlockDiagonal:
+class _BlockDiagonal(Matrix):
     parts: Sequence[tuple[slice, Matrix]]
 
     @property
@@ -88,9 +87,6 @@ class _BlockDiagonal:
 
     def times(self, vectors: Floats) -> Floats:
         return np.concatenate([matrix.times(vectors[span]) for span, matrix in self.parts])
-
-    def times_sparse(self, vectors: sparse.csr_array) -> sparse.csr_array:
-        return sparse.vstack([matrix.times_sparse(vectors[span]) for span, matrix in self.parts], "csr")
 
 
 @dataclass(frozen=True)

@@ -79,29 +79,6 @@ class PseudoComparisonPrior:
         return scores
 
 
-@dataclass(frozen=True)
-class Flat:
-    """Says nothing of values that may be of any size, such as coefficients."""
-
-    is_flat = True
-    edges = None
-
-    def gradient_parts(self, scores: Floats) -> tuple[Floats, Floats]:
-        return np.zeros(len(scores)), np.zeros(len(scores))
-
-    def curvature(self, scores: Floats) -> Matrix:
-        return Diagonal(self.prior_precisions(scores))
-
-    def variance(self, scores: Floats) -> Matrix:
-        return self.curvature(scores)
-
-    def prior_precisions(self, scores: Floats) -> Floats:
-        return np.zeros(len(scores))
-
-    def fix_gauge(self, scores: Floats, components: Partition) -> Floats:
-        return components.centred(scores)
-
-
 def split_gradient(gradient: Floats, curvature: Floats | float) -> tuple[Floats, Floats]:
     """Two positive parts whose logarithmic step is Newton's near the peak, and gentler far from it."""
     return curvature + np.maximum(gradient, 0), curvature + np.maximum(-gradient, 0)
@@ -130,3 +107,12 @@ class Normal:
 
     def fix_gauge(self, scores: Floats, components: Partition) -> Floats:
         return components.centred(scores)
+
+
+@dataclass(frozen=True)
+class Flat(Normal):
+    """Says nothing of values that may be of any size, such as coefficients."""
+
+    precision: float = 0.0
+    noise: float = 0.0
+    is_flat = True

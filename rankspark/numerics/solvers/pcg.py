@@ -22,7 +22,7 @@ from rankspark.numerics.models.information import InformationOperator
 from rankspark.numerics.models.parameters import Parameters
 from rankspark.numerics.solvers.preconditioner import Arrowhead, CoarseGrid, Inverse
 
-RIDGE = 1e-9
+_RIDGE = 1e-9
 """Of the diagonal, added to it.
 
 Directions that nothing decides, such as a flat prior's offset, then stay put.
@@ -150,8 +150,7 @@ class Hessian:
         )
         # What rounding leaves of a row that should be empty must not be taken for information.
         hessian_diagonal = np.maximum(information.diagonal + self._prior.diagonal, 1e-250)
-        self.ridge = RIDGE * hessian_diagonal
-        self._added = self.ridge + damping
+        self._added = _RIDGE * hessian_diagonal + damping
         self.diagonal = hessian_diagonal + self._added
         self._nodes = Partition(nodes.of_parameters.labels[: self._free])
         self._node_diagonal = self._nodes.sums(self.diagonal[: self._free])
@@ -185,23 +184,23 @@ def conjugate_gradients(
     """For each column, until the residual is that share of `rhs`, in the norm of the inverse."""
     solved, residual = np.zeros(rhs.shape), rhs.copy()
     direction = precondition(residual)
-    energy = _dots(residual, direction)
+    energy = dots(residual, direction)
     enough = tolerance**2 * energy
     for _ in range(_MOST_ITERATIONS):
         is_open = energy > np.maximum(enough, 0)
         if not (is_open.any() and may_go_on()):
             return solved
         effect = times(direction)
-        length = np.divide(energy, _dots(direction, effect), out=np.zeros(len(energy)), where=is_open)
+        length = np.divide(energy, dots(direction, effect), out=np.zeros(len(energy)), where=is_open)
         solved += length * direction
         residual -= length * effect
         guess = precondition(residual)
-        last_energy, energy = energy, _dots(residual, guess)
+        last_energy, energy = energy, dots(residual, guess)
         direction = (
             guess + np.divide(energy, last_energy, out=np.zeros(len(energy)), where=is_open) * direction
         )
     raise ConvergenceError("The parameters are too weakly linked to be told apart. Raise --prior.")
 
 
-def _dots(first: Floats, second: Floats) -> Floats:
+def dots(first: Floats, second: Floats) -> Floats:
     return np.einsum("ij,ij->j", first, second)
