@@ -8,7 +8,6 @@ from typing import Literal
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 
-from rankspark.core.errors import SettingsError
 from rankspark.core.limits import DRIVER_ENTRIES
 from rankspark.numerics.estimators.choice import LEAST_OBSERVATIONS
 from rankspark.numerics.estimators.methods import METHODS, MethodName
@@ -19,7 +18,6 @@ MARGIN = 1.5
 _NARROWEST_GAP = 0.01
 """Below this, errors are normal, and the need grows with the inverse square of the gap in scores."""
 _WIDEST_GAP = 0.9999
-_LEAST_GAP = 1e-12
 _UPSET_GAP = 0.97
 """Beyond this, one upset hands Rank Centrality a huge worth. The prior damps that, unlike the model."""
 
@@ -47,15 +45,6 @@ def plan(
     method: MethodName | Literal["auto"] = "auto",
 ) -> Plan:
     """For complete rankings of uniformly random sets: `top_k` items at worth 1, and the rest at 1 - gap."""
-    rules = {
-        f"--size {size} should be from 2 to --items {items}.": 2 <= size <= items,
-        f"--top-k {top_k} should be at least 1 and less than --items {items}.": 1 <= top_k < items,
-        f"--gap {gap:g} should be at least {_LEAST_GAP:g} and less than 1.": _LEAST_GAP <= gap < 1,
-        f"--confidence {confidence:g} should lie between 0 and 1, such as 0.95.": 0 < confidence < 1,
-        f"--method {method} should be one of auto, {', '.join(METHODS)}.": method in ("auto", *METHODS),
-    }
-    if faults := [fault for fault, kept in rules.items() if not kept]:
-        raise SettingsError("\n".join(faults))
     if method == "auto":
         exact = plan(items, size, top_k, gap, confidence, "mle")
         is_exact = _is_one_circle(items, size, "rank-centrality") or not _is_massive(exact)

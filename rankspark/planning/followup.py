@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
-from rankspark.core.errors import SettingsError
 from rankspark.core.typing import Flags, Floats, Ints
 from rankspark.numerics.data.graph import Partition
 from rankspark.numerics.data.ranks import places_within
@@ -59,10 +58,6 @@ def advise(
     """One piece of advice for each group of a run. `top_k` and `confidence` default to the run's."""
     wanted = run.top_k if top_k is None else top_k
     level = run.confidence if confidence is None else confidence
-    if wanted != "all" and wanted < 1:
-        raise SettingsError(f"--top-k {wanted} should be at least 1.")
-    if not 0 < level < 1:
-        raise SettingsError(f"--confidence {level:g} should lie between 0 and 1, such as 0.95.")
     if not len(scores):
         return []
 

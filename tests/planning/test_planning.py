@@ -12,6 +12,7 @@ from rankspark.core.errors import SettingsError
 from rankspark.numerics.simulation.sampling import SimulationDesign
 from rankspark.planning import budget, followup
 from rankspark.planning.estimates import Facts
+from rankspark.settings.commands import PlanCommand
 from scripts.trials import METHODS, Case, follow_up, settling_ratio, success_rate
 
 
@@ -69,8 +70,10 @@ def test_a_plan_is_for_the_method_that_rank_would_choose():
 
 
 def test_a_plan_reports_all_faults_together():
-    with pytest.raises(SettingsError, match=r"(?s)--size 9.*--top-k 5.*--gap 1"):
-        budget.plan(5, 9, 5, 1.0)
+    with pytest.raises(SettingsError, match=r"(?s)--size 9.*--top-k 5"):
+        PlanCommand.of({"items": 5, "size": 9, "top_k": 5, "gap": 0.5})
+    with pytest.raises(SettingsError, match=r"(?s)--top-k.*--gap.*--confidence.*--method"):
+        PlanCommand.of({"items": 5, "size": 2, "top_k": 0, "gap": 1, "confidence": 95, "method": "elo"})
 
 
 def test_a_plan_is_described_with_its_bound_and_a_better_method():
@@ -116,7 +119,7 @@ def test_top_k_and_confidence_override_the_runs():
     assert "is settled" in followup.describe([advice])
     for wrong in ({"top_k": 0}, {"confidence": 95}):
         with pytest.raises(SettingsError):
-            followup.advise(CLOSE, run(), **wrong)
+            PlanCommand.of({"from_": "board"} | wrong)
 
 
 @pytest.mark.parametrize("method", ["auto", *METHODS[:2]])
