@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,6 @@ import click
 
 from rankspark import __version__
 from rankspark.cli.options import Command, settings_from, write_command
-from rankspark.cli.terminal import log_passes
 from rankspark.core.progress import RunLog, logger
 from rankspark.core.redaction import redact
 from rankspark.settings.base import SparkSettings
@@ -53,7 +53,7 @@ def _open_log(settings: FileSettings) -> Iterator["Inputs"]:
         from rankspark.sources.inputs import source_of
 
         if settings.verbose:
-            log_passes()
+            logger.setLevel(logging.DEBUG)  # until `terminal.progress` ends
         with suggest_readings(spark, settings, write_command):
             yield Inputs(spark, source_of(spark, settings))
 

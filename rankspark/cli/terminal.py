@@ -45,8 +45,3 @@ def progress() -> Iterator[None]:
         status.stop()
         logger.removeHandler(handler)
         logger.setLevel(level)
-
-
-def log_passes() -> None:
-    """For --verbose, until `progress` ends."""
-    logging.getLogger("rankspark").setLevel(logging.DEBUG)

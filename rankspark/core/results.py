@@ -22,8 +22,8 @@ def board_starts(scores: pa.Table, board_columns: Sequence[str]) -> Ints:
     """For each row, the first row of its board. A board's rows must lie together."""
     starts = np.zeros(len(scores), bool)
     for name in board_columns:
-        column = scores[name].cast(pa.string()) if scores[name].null_count else scores[name]
-        codes = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode").indices.to_numpy()
+        # Codes make null equal to null, and NaN to NaN, as they are when Spark groups.
+        codes = pc.dictionary_encode(scores[name].combine_chunks()).indices.fill_null(-1).to_numpy()
         starts[1:] |= codes[1:] != codes[:-1]
     return np.maximum.accumulate(np.arange(len(scores)) * starts)
 

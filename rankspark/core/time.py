@@ -9,7 +9,7 @@ DAY = 86_400_000_000
 def instant(moment: str | datetime) -> int:
     parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     since_epoch = parsed.replace(tzinfo=parsed.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
-    return since_epoch.days * DAY + since_epoch.seconds * 1_000_000 + since_epoch.microseconds
+    return since_epoch // timedelta(microseconds=1)
 
 
 def as_datetime(moment: int) -> datetime:

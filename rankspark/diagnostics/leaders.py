@@ -9,16 +9,13 @@ import numpy as np
 from rankspark.core.findings import LISTED, examples
 from rankspark.core.typing import Flags, Floats
 from rankspark.fitting.leaderboard import LeaderboardBuilder
+from rankspark.report.wording import counted
 
 _READ_PLACES = 10
 """What counts as the top under --top-k all."""
 _THIN = 10
 _THIN_SHARE = 0.02
 """A leader is thin if it has fewer observations than `_THIN`, or than this share of the average leader's."""
-
-
-def _count_of(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True)
@@ -56,10 +53,10 @@ class Leaders:
         numbers = np.flatnonzero(chosen & (labels == group))
         numbers = numbers[np.argsort(ranks[numbers], kind="stable")]
         shown = numbers[:LISTED]
-        notes = [f"rank {ranks[at]:,}, {_count_of(items.observations[at], 'observation')}" for at in shown]
+        notes = [f"rank {ranks[at]:,}, {counted(items.observations[at], 'observation')}" for at in shown]
         where = f" in {items.group_name(group)}" if items.group_values else ""
         if others := len(np.unique(labels[chosen])) - 1:
-            where += f", and on {_count_of(others, 'other board')}"
+            where += f", and on {counted(others, 'other board')}"
         return {
             "top": "first place" if self.places == 1 else f"the top {self.places:,}",
             "items": examples(items.ids.take(shown).to_pylist(), len(numbers), notes),

@@ -6,11 +6,11 @@ from typing import Literal, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.special import digamma
 
+from rankspark.core.results import board_starts
 from rankspark.core.run import Run
-from rankspark.core.typing import Flags, Floats, Ints
+from rankspark.core.typing import Floats, Ints
 from rankspark.numerics.data.graph import Partition
 from rankspark.numerics.estimators.methods import METHODS, MethodName
 from rankspark.numerics.models.base import Breaking
@@ -63,8 +63,8 @@ class Estimates:
 
     @classmethod
     def of(cls, table: pa.Table, run: Facts) -> "Estimates":
-        opens = _opens_group(table, run.group_columns)
-        groups, starts = Partition(np.cumsum(opens) - 1), np.flatnonzero(opens)
+        starts, labels = np.unique(board_starts(table, run.group_columns), return_inverse=True)
+        groups = Partition(labels)
         scores, seen = floats(table, "score"), np.maximum(floats(table, "observations"), 1)
         sizes = np.minimum(run.mean_size, groups.sizes).clip(2)
         observed = np.maximum(np.round(groups.sums(seen) / sizes), np.maximum.reduceat(seen, starts))
@@ -84,15 +84,6 @@ class Estimates:
 def floats(table: pa.Table, column: str) -> Floats:
     """Nulls become NaN."""
     return table[column].cast(pa.float64(), safe=False).to_numpy()
-
-
-def _opens_group(table: pa.Table, columns: Sequence[str]) -> Flags:
-    opens = np.arange(len(table)) == 0
-    for name in columns:
-        # Codes make null equal to null, and NaN to NaN, as they are when Spark groups.
-        codes = pc.dictionary_encode(table[name].combine_chunks()).indices.fill_null(-1).to_numpy()
-        opens[1:] |= codes[1:] != codes[:-1]
-    return opens
 
 
 def _variance_of_one(strengths: Floats, sizes: Floats, run: Facts) -> Floats:

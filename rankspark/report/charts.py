@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rankspark.report.wording import number
+from rankspark.report.wording import figure
 
 _MOST_TICKS = 5
 _MOST_POINTS = 200
@@ -36,7 +36,7 @@ class Axis:
         return [multiple * self.step for multiple in range(first, last + 1)]
 
     def label(self, tick: float) -> str:
-        return number(tick, max(0, -math.floor(math.log10(self.step)))).replace(",", "")
+        return figure(tick, max(0, -math.floor(math.log10(self.step))))
 
 
 @dataclass(frozen=True)
