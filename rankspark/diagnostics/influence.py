@@ -36,9 +36,8 @@ def _votes(batches: Iterable[pa.RecordBatch], selection: Selection, key: int) ->
 
 def _voter(dataset: Dataset, key: int) -> tuple[str, int]:
     """The name behind a key, and how many observations have it."""
-    return dataset.chunks.reduce(partial(_votes, selection=dataset.selection, key=key), Sum()).most_common(1)[
-        0
-    ]
+    votes = dataset.chunks.reduce(partial(_votes, selection=dataset.selection, key=key), Sum())
+    return votes.most_common(1)[0]
 
 
 def _rank_without(item: int, shift: float, scores: Floats, ranks: Ints, groups: Ints) -> int:
@@ -53,9 +52,8 @@ def check_voters(problem: Problem, estimate: Estimate, ranks: Ints, places: int)
     assert isinstance(model, MaximumLikelihood)
     evidence, scores = ItemInformation.of(problem.blocks, point, model.design), point[: len(items)]
     hessian_diagonal = evidence.information + model.prior.curvature(point).diagonal
-    errors = (np.sqrt(evidence.variance + model.prior.variance(point).diagonal) / hessian_diagonal)[
-        : len(items)
-    ]
+    variances = evidence.variance + model.prior.variance(point).diagonal
+    errors = (np.sqrt(variances) / hessian_diagonal)[: len(items)]
     found = voter_influence(
         problem.blocks, model.design, point, hessian_diagonal, np.where(ranks > 0, _ERRORS * errors, np.inf)
     )

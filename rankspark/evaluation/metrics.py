@@ -150,10 +150,8 @@ def held_out_totals(
             candidates.append(ChoiceStages(slab, np.exp(slab.carried[fields.RATING])) for slab in block.cut())
 
         count, weights = selected.count, selected.count * selected.weight
-        losses, pairs = (
-            np.zeros((len(candidates), len(selected))),
-            np.zeros((len(candidates), 3, CHANCE_BINS)),
-        )
+        losses = np.zeros((len(candidates), len(selected)))
+        pairs = np.zeros((len(candidates), 3, CHANCE_BINS))
         is_scored = np.zeros(len(selected), bool)
         for loss, tally, stages in zip(losses, pairs, candidates, strict=True):
             for at in stages:  # a draw, a share and a best with a worst each come in two parts

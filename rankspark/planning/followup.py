@@ -125,10 +125,8 @@ class _Boundary:
 
     def _edges(self, widths: Floats) -> tuple[Floats, Floats]:
         """The lowest end in the top and the highest in the rest, of intervals `widths` errors either way."""
-        scores, margins = (
-            self.estimates.scores,
-            self.estimates.errors * self.estimates.groups.per_item(widths),
-        )
+        scores = self.estimates.scores
+        margins = self.estimates.errors * self.estimates.groups.per_item(widths)
         return self._least(self.top, scores - margins), -self._least(self.rest, -scores - margins)
 
     def is_tied(self, ranks: Floats) -> Flags:

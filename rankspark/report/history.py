@@ -64,11 +64,9 @@ class History:
 
 def follow_boards(rows: pa.Table, run: Run, most: int = MOST_BOARDS) -> History:
     """The first `most` boards that ever have a rank. Items without one, hidden or not, play no part."""
-    days, columns, top_k = (
-        sorted(rows["as_of"].unique().to_pylist()),
-        run.board_columns,
-        run.settings["top_k"],
-    )
+    days = sorted(rows["as_of"].unique().to_pylist())
+    columns = run.board_columns
+    top_k = run.settings["top_k"]
     ranked = rows = rows.filter(rows["rank"].is_valid())
     if columns != run.group_columns and len(rows):
         rows = _number_as_latest(rows, run.group_columns)

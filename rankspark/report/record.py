@@ -15,16 +15,8 @@ from rankspark.settings.commands import RankCommand
 
 _MOST_VALUES = 12
 _UNLISTED = {
-    *(
-        "input",
-        "items",
-        "output",
-        "output_table",
-        "master",
-        "remote",
-        "spark_conf",
-        "scratch",
-    ),  # paths and keys
+    # Paths and keys
+    *("input", "items", "output", "output_table", "master", "remote", "spark_conf", "scratch"),
     *("method", "prior"),  # those that ran, which the user need not have named
 }
 

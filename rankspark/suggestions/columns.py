@@ -21,10 +21,8 @@ LOW_POINTS = "time seconds duration strokes errors penalties latency"
 CHOICE = "chosen choice chose selected picked pick clicked click bought purchased winner won"
 BEST, WORST = "best most", "worst least"
 _ORDINALS = "first second third fourth fifth sixth gold silver bronze"
-LEFT, RIGHT = (
-    "home h left white red a x 1 first",
-    "away visitor road right black blue b y 2 second opponent opp",
-)
+LEFT = "home h left white red a x 1 first"
+RIGHT = "away visitor road right black blue b y 2 second opponent opp"
 WINNER, LOSER = "winner winning won win w better preferred chosen", "loser losing lost lose l worse rejected"
 _MARKERS = {*f"{LEFT} {RIGHT} {WINNER} {LOSER} {_ORDINALS} c d e".split()}
 YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")

@@ -193,9 +193,8 @@ def one_sided_set(blocks: Blocks, groups: Partition) -> tuple[Ints, bool] | None
     sets = Partition(np.arange(size, dtype=np.int32))
     while len(sets) > len(groups):
         sample = blocks.sweep(
-            partial(
-                _sample_arcs, size=size, parts=len(sets), seed=len(sets)
-            ),  # fewer each time, so it is new
+            # The sets are fewer each time, so the seed is new.
+            partial(_sample_arcs, size=size, parts=len(sets), seed=len(sets)),
             VectorAccumulator(len(sets), 2, _SAMPLED_ARCS, combine=np.maximum, dtype=np.int32),
             sets.labels,
         )

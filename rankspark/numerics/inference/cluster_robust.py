@@ -93,15 +93,8 @@ def _squares(block: RankingBlock, point: Floats, *, design: Design) -> Iterator[
     """
     contributions, size = _Contributions.of(block, point, design), point.shape[0]
     columns = contributions.gradient.indices
-    yield (
-        slice(0, size),
-        np.c_[
-            tuple(
-                np.bincount(columns, each**2, size)
-                for each in (contributions.gradient.data, contributions.information)
-            )
-        ],
-    )
+    measures = (contributions.gradient.data, contributions.information)
+    yield slice(0, size), np.column_stack([np.bincount(columns, each**2, size) for each in measures])
     yield slice(size, size + 1), np.full((1, 2), len(contributions.voters))
 
 
@@ -141,10 +134,8 @@ class ClusterRobustVariance:
 
     @cached_property
     def _sums(self) -> tuple[Floats, Floats, int]:
-        kernel, total = (
-            partial(_squares, design=self.parameters.design),
-            VectorAccumulator(len(self.point) + 1, 2),
-        )
+        kernel = partial(_squares, design=self.parameters.design)
+        total = VectorAccumulator(len(self.point) + 1, 2)
         gradients, informations = self.blocks.sweep(kernel, total, self.point).T
         return gradients[:-1], informations[:-1], round(gradients[-1])
 
@@ -170,10 +161,8 @@ class ClusterRobustVariance:
     def _filling(self) -> Floats:
         """What is added to the diagonal."""
         gradients, informations, _ = self._sums
-        voters, of_random_effects = (
-            self.information**2 / (informations + 1e-300),
-            self._random_effect_variance * informations,
-        )
+        voters = self.information**2 / (informations + 1e-300)
+        of_random_effects = self._random_effect_variance * informations
         voters[self.parameters.coefficients], of_random_effects[self.parameters.coefficients] = self.voters, 0
         least = np.minimum(1, _FEW_VOTERS / (voters + 1e-300)) * (
             self.untied * self.of_model.diagonal + of_random_effects
@@ -225,11 +214,9 @@ def _shifts(
     contributions, least = _Contributions.of(block, point, design), whole(least)
     listed = contributions.gradient.tocoo()
     of_items = listed.col < len(least)
-    items, voters, own = (
-        listed.col[of_items],
-        listed.row[of_items],
-        whole(hessian_diagonal)[listed.col[of_items]],
-    )
+    items = listed.col[of_items]
+    voters = listed.row[of_items]
+    own = whole(hessian_diagonal)[items]
     # One Newton step, without the voter.
     shifts = listed.data[of_items] / np.maximum(own - contributions.information[of_items], 1e-6 * own)
     large = np.flatnonzero(np.abs(shifts) > least[items])

@@ -154,9 +154,7 @@ def rank_ranges(
     for members in _alike_boards(groups, ranked):
         samples = _SampledBoards(posterior, members, common_noise)
         allowed = risks(samples.places, members.shape[1], confidence)
-        found.best[members], found.worst[members] = (
-            samples.reach(allowed, -1) + 1,
-            samples.reach(allowed, 1) + 1,
-        )
+        found.best[members] = samples.reach(allowed, -1) + 1
+        found.worst[members] = samples.reach(allowed, 1) + 1
         found.top_k_chances[members] = samples.chances(top_k)
     return found

@@ -43,11 +43,9 @@ class CovariateSandwich:
 
     def __post_init__(self) -> None:
         newton, self._point = self.newton, self.solution.scores
-        self.components, self.groups, self._items = (
-            newton.components,
-            newton.groups,
-            newton.parameters.items,
-        )
+        self.components = newton.components
+        self.groups = newton.groups
+        self._items = newton.parameters.items
         self.scores, self._globals = self._point[: self._items], len(self._point) - self._items
         is_too_wide = self._globals > _MOST_FOLLOWED or self._globals * self._items > _MOST_FOLLOWED_CELLS
         if len(self.groups) > 1 and is_too_wide:

@@ -24,9 +24,8 @@ def draw_chance(product: Any, rate: float) -> Any:
     """
     if not rate:
         return 0 * product
-    spread = (
-        (1 - rate) / rate
-    ) ** 2 - 1  # the chance is the positive root of spread · d² / 4 + d / 2 - product
+    # The chance is the positive root of spread · d² / 4 + d / 2 - product.
+    spread = ((1 - rate) / rate) ** 2 - 1
     return 4 * product / (1 + (1 + 4 * spread * product) ** 0.5)
 
 

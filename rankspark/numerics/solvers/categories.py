@@ -128,12 +128,10 @@ class CategorySolver:
         return HierarchicalPrior(self.hierarchy, of_pooled, noise / float(f"{np.exp(found):.2g}") ** 2, noise)
 
     def _solve(self, model: MaximumLikelihood, point: Floats, tolerance: float) -> tuple[Floats, float]:
-        budget, strengths, gradient, error = (
-            self.budget,
-            self.parameters.levels.stop,
-            _gradient(model, point),
-            np.inf,
-        )
+        budget = self.budget
+        strengths = self.parameters.levels.stop
+        gradient = _gradient(model, point)
+        error = np.inf
         while budget.used <= budget.limit:
             damping = np.abs(gradient) / LONGEST_STEP * (np.arange(len(point)) < strengths)
             hessian, precondition = linearise(model, point, self.boards, damping)

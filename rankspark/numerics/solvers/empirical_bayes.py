@@ -151,10 +151,8 @@ class Learned:
 class _Learner:
     def __init__(self, problem: PriorProblem, max_passes: int, on_pass: Callable[[int, float], None]) -> None:
         self._problem, self._max_passes, self._on_pass = problem, max_passes, on_pass
-        self._opponents, self._passes_before = (
-            Opponents(problem.blocks, problem.components),
-            problem.blocks.passes,
-        )
+        self._opponents = Opponents(problem.blocks, problem.components)
+        self._passes_before = problem.blocks.passes
         weight, square_weight = problem.blocks.sweep(RankingBlock.weights, Sum())
         self.game_weight = _round(square_weight / weight)
 

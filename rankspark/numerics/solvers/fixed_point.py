@@ -84,11 +84,9 @@ class _SolverState:
         self, model: Model, components: Partition, start: Floats | None, power: PowerIteration
     ) -> None:
         self._model, self._components = model, components
-        self.power, self.directions, self.mixing = (
-            power,
-            DirectionFinder(model, components),
-            AndersonMixing(model.size),
-        )
+        self.power = power
+        self.directions = DirectionFinder(model, components)
+        self.mixing = AndersonMixing(model.size)
         self._momentum, self._backtracking = Momentum(), Backtracking()
         is_usable = start is not None and longest(start) <= FARTHEST_LEAP
         self.scores = self._constrain(start if start is not None and is_usable else np.zeros(model.size))

@@ -212,11 +212,9 @@ class NewtonSolver:
 
     def _describe(self, model: MaximumLikelihood, point: Floats, error: float) -> Solution:
         """Add how well the graph mixes, and how much of it the prior has flattened."""
-        (main, edges), aggregates, items = (
-            self._main_edges,
-            self.information_builder.nodes.of_items,
-            self.parameters.items,
-        )
+        main, edges = self._main_edges
+        aggregates = self.information_builder.nodes.of_items
+        items = self.parameters.items
         if len(main) <= 2:
             return Solution(point, error, 1.0)
         degrees, information, prior_precisions = (

@@ -143,11 +143,9 @@ class Hessian:
         free: int | None = None,
     ) -> None:
         size, nodes = len(information.point), information.source.nodes
-        self._information, self._prior, self._free = (
-            information,
-            prior or Diagonal(np.zeros(size)),
-            free or size,
-        )
+        self._information = information
+        self._prior = prior or Diagonal(np.zeros(size))
+        self._free = free or size
         # What rounding leaves of a row that should be empty must not be taken for information.
         hessian_diagonal = np.maximum(information.diagonal + self._prior.diagonal, 1e-250)
         self._added = _RIDGE * hessian_diagonal + damping

@@ -42,9 +42,8 @@ class Balance(NamedTuple):
             positive, negative = parts.positive[rows] + 1e-300, parts.negative[rows] + 1e-300
             surplus = positive - negative
             with np.errstate(over="ignore", divide="ignore"):
-                imbalance = np.log1p(
-                    surplus / negative
-                )  # near balance, a difference of logarithms loses digits
+                # Near balance, a difference of logarithms loses digits.
+                imbalance = np.log1p(surplus / negative)
             far = np.flatnonzero(np.abs(imbalance) > 5)
             imbalance[far] = np.log(positive[far]) - np.log(negative[far])
             imbalances[rows] = imbalance
