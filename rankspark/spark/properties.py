@@ -32,8 +32,9 @@ _JVM_OPTIONS = (
 # The JVM only interprets a method of over 8,000 bytes, which is several times slower. Told of that limit,
 # Spark runs the steps that such a method would hold one by one.
 _SMALL_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
+_COMPILE_ALL = "-XX:-DontCompileHugeMethods"
 _ANY_METHODS = {
-    "spark.driver.extraJavaOptions": f"{_JVM_OPTIONS} -XX:-DontCompileHugeMethods",
+    "spark.driver.extraJavaOptions": f"{_JVM_OPTIONS} {_COMPILE_ALL}",
     "spark.sql.codegen.hugeMethodLimit": "65535",
 }
 """Each step that runs by itself copies the row. So where tasks run in our own JVM, it has no such limit."""
@@ -114,6 +115,13 @@ def reading_session(spark: "SparkSession", chosen: Mapping[str, str | bool]) -> 
             "Reading by name through Spark Connect needs Spark 4.1, and a server that lets a session set how "
             f"files are read: {first_line(failure)}\nPass a DataFrame to rankspark.rank instead."
         ) from None
+
+
+def compiled_apart(frame: "DataFrame") -> "DataFrame":
+    """The same partitions, but the steps that follow get a generated method of their own, if size matters."""
+    if _COMPILE_ALL in (frame.sparkSession.conf.get("spark.driver.extraJavaOptions", None) or ""):
+        return frame
+    return frame.coalesce(2**31 - 1)
 
 
 def in_small_methods(frame: "DataFrame") -> "DataFrame":

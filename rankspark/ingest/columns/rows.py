@@ -48,14 +48,6 @@ def sample_cells(table: DataFrame, names: Sequence[str], count: int) -> list[tup
     return [tuple(row) for row in sound.select([text(cell_of(table, name)) for name in names]).take(count)]
 
 
-def compiled_apart(frame: DataFrame) -> DataFrame:
-    """The same partitions, but the steps that follow get a generated method of their own.
-
-    The JVM only interprets a method of over 8,000 bytes, and Spark would put all steps in one.
-    """
-    return frame.coalesce(2**31 - 1)
-
-
 def set_aside(frame: DataFrame, *checks: Check) -> DataFrame:
     """Give rows that have no `reason` yet that of the first check they fail."""
     known = F.col("reason").isNotNull()

@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 
 from rankspark.core.time import DAY
 from rankspark.ingest.columns import cells
-from rankspark.ingest.columns.rows import compiled_apart
+from rankspark.spark.properties import compiled_apart
 
 _EXCEL_EPOCH_DAYS = 25_569
 _FIRST_SHORT_YEAR = "69"

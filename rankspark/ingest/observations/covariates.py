@@ -13,15 +13,15 @@ from rankspark.ingest.columns import cells
 from rankspark.ingest.columns.cells import Cell
 from rankspark.ingest.columns.roles import factor_role
 from rankspark.ingest.columns.rows import Check, Rows
+from rankspark.spark.properties import compiled_apart
 
 
 def read_covariates(rows: Rows) -> list[Field]:
     """Add the fields that --effect and --factor ask for, and name them."""
-    return [
-        read(rows)
-        for read, terms in ((_effects, rows.settings.effect), (_levels, rows.settings.factor))
-        if terms
-    ]
+    readers = [_effects] * bool(rows.settings.effect) + [_levels] * bool(rows.settings.factor)
+    if readers:
+        rows.frame = compiled_apart(rows.frame)
+    return [read(rows) for read in readers]
 
 
 def _struct(values: Sequence[Column]) -> Column:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rankspark.core.limits import MAX_OBSERVATION_PAIRS
-from rankspark.ingest.columns.rows import compiled_apart, set_aside
+from rankspark.ingest.columns.rows import set_aside
 from rankspark.ingest.observations.build import Observations
 from rankspark.ingest.observations.circle import (
     NEIGHBOURS,
@@ -19,6 +19,7 @@ from rankspark.ingest.observations.circle import (
     with_short_pairs,
 )
 from rankspark.settings.base import Breaking
+from rankspark.spark.properties import compiled_apart
 
 _WINNER, _LOSER = "cast(shiftright(pair, 32) AS int)", f"cast(pair & {POSITION} AS int)"
 _TIED = f"places[{_WINNER}] = places[{_LOSER}]"
@@ -46,6 +47,8 @@ def with_pairs(observations: Observations, breaking: Breaking, seed: int, circle
             {"pairs": F.expr(pairs), "shares": F.expr("if(places IS NULL, NULL, array(.5D, .5D))")}
         )
 
+    if not observations.is_strict or "time" in frame.columns:  # then the steps so far nearly fill a method
+        frame = compiled_apart(frame)
     frame = frame.withColumn("ranked", F.expr(_RANKED))
     has_short_pairs = breaking == "circular" and not circles
     even_share = "least(1D, 2D / (size(items) - 1))"

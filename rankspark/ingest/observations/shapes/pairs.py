@@ -20,6 +20,7 @@ from rankspark.ingest.observations.metadata import read_amount
 from rankspark.ingest.observations.shapes.base import Shape
 from rankspark.ingest.observations.shapes.mirrors import add_mirror, skip_mirrors
 from rankspark.ingest.observations.shapes.values import add_how_written, id_reader, ids_in, read_result
+from rankspark.spark.properties import compiled_apart
 
 _LEFT_WINS, _RIGHT_WINS = ("left", "model_a", "1-0", "1–0"), ("right", "model_b", "0-1", "0–1")
 _HALVES = [f"{half}{dash}{half}" for half in ("1/2", "½", "0.5") for dash in "-–"]
@@ -99,6 +100,7 @@ class _Sides(Pairs):
     def add_lead(self, rows: Rows) -> None: ...
 
     def read_result(self, rows: Rows) -> None:
+        rows.frame = compiled_apart(rows.frame)
         self.add_lead(rows)
         rows.is_turned, rows.origins = F.col("lead") < 0, F.expr("if(lead < 0, array(1, 0), array(0, 1))")
         rows.add(
