@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 from typing import Any
 
+from rankspark.ingest.observations.shapes.pairs import USUAL_LABELS
 from rankspark.suggestions.columns import (
     BEST,
     CHOICE,
@@ -35,21 +36,6 @@ _SIDE_LABELS = (
     *(("1-0", "0-1"), ("1", "2"), ("1", "-1"), *zip(YES, NO, strict=True)),
 )
 _TIE_LABELS = {"d", "x", "t", "0", "0.5", "tie", "tied", "draw", "equal", "same", "both", "neither"}
-_USUAL_LABELS = {
-    "left",
-    "right",
-    "model_a",
-    "model_b",
-    "1-0",
-    "0-1",
-    "1/2-1/2",
-    "½-½",
-    "tie",
-    "tied",
-    "draw",
-    "tie (bothbad)",
-    "both_bad",
-}
 _SHARES, _SHARE = "p prob probability share chance", re.compile(r"0([.,]\d+)?|1|\d{1,3}%")
 _GRADES = ("A>>B", "A>B", "A=B", "B>A", "B>>A")
 _FEW_ROWS = 30
@@ -189,7 +175,7 @@ def _read_outcomes(left: Side, right: Side, others: Sequence[Column]) -> Iterato
         is_named = column.says(_OUTCOME)
         if min(column.echoes(left), column.echoes(right)) > 0.1 and column.echoes([*left, *right]) > 0.6:
             yield how, outcome, 6.5 + 2 * is_named - 2 * column.says("toss")
-        elif {value.lower() for value in column.values} <= sides | _USUAL_LABELS:
+        elif {value.lower() for value in column.values} <= sides | USUAL_LABELS:
             yield how, outcome, 8.5
         elif len(column.values) <= 6 and (labels := _map_labels(column)):
             is_code = all(map(is_number, labels["left_wins"])) or column.is_binary
@@ -219,7 +205,7 @@ def _read_shares(left: Side, others: Sequence[Column]) -> Iterator[tuple[str, An
 
 
 def _unusual(labels: Sequence[str], sides: set[str]) -> list[str]:
-    return [label for label in labels if label.lower() not in sides | _USUAL_LABELS]
+    return [label for label in labels if label.lower() not in sides | USUAL_LABELS]
 
 
 def _map_labels(column: Column) -> dict[str, list[str]] | None:

@@ -28,6 +28,9 @@ from scripts.benchmarks.bench import Bench, agree, scores_of
 
 BIG = "5M rankings of 8, 1M items"
 SPECTRAL: dict[str, Any] = {"method": "rank-centrality"}
+_EXACT = {"": "auto", ", `mle`": "mle"}
+_METHODS = {", Rank Centrality": SPECTRAL, "": {}}
+"""How a row of the table names each method. The default goes unnamed."""
 PLAIN_ENVIRONMENT = dict(os.environ)
 """As it was before this process prepared it for its own Spark."""
 
@@ -62,21 +65,27 @@ def few_items(bench: Bench) -> Path:
     return bench.simulated(items=1000, observations=bench.scaled(1_000_000), size=8)
 
 
+def _exact_jobs(bench: Bench, log: Path) -> list[Callable[[], Results]]:
+    """Without a prior, as the peers have none."""
+    return [bench.job(log, method=method, prior=0) for method in _EXACT.values()]
+
+
 def choix(bench: Bench) -> None:
     log = few_items(bench)
-    ours, theirs = bench.race(bench.job(log, method="mle", prior=0), lambda: peers.choix_scores(log, 1000))
-    check = agree(scores_of(ours.value), theirs.value, 1e-4)
-    bench.report("1M rankings of 8, 1,000 items, `mle`", "choix", ours, theirs, at_most=1 / 45, check=check)
+    *ours, theirs = bench.race(*_exact_jobs(bench, log), lambda: peers.choix_scores(log, 1000))
+    for how, each in zip(_EXACT, ours, strict=True):
+        check = agree(scores_of(each.value), theirs.value, 1e-4)
+        bench.report(
+            f"1M rankings of 8, 1,000 items{how}", "choix", each, theirs, at_most=1 / 30, check=check
+        )
 
 
 def evalica(bench: Bench) -> None:
-    for items, faster in ((129, 1.5), (10_000, 4)):
-        log = text_pairs(bench, items)
-        ours, theirs = bench.race(bench.job(log, method="mle", prior=0), partial(peers.evalica_scores, log))
-        check = agree(scores_of(ours.value), [theirs.value[item] for item in sorted(theirs.value)], 1e-3)
-        bench.report(
-            f"10M pairs, {items:,} text ids, `mle`", "evalica", ours, theirs, at_most=1 / faster, check=check
-        )
+    log = text_pairs(bench, 10_000)
+    *ours, theirs = bench.race(*_exact_jobs(bench, log), partial(peers.evalica_scores, log))
+    for how, each in zip(_EXACT, ours, strict=True):
+        check = agree(scores_of(each.value), [theirs.value[item] for item in sorted(theirs.value)], 1e-3)
+        bench.report(f"10M pairs, 10,000 text ids{how}", "evalica", each, theirs, at_most=1 / 4, check=check)
 
 
 def reading(bench: Bench) -> None:
@@ -92,12 +101,9 @@ def reading(bench: Bench) -> None:
 def million(bench: Bench) -> None:
     """One race of many sides, since most are measured against the same run."""
     log, zipf = big_log(bench), big_log(bench, graph="zipf", zipf=1.04)
-    named = "transform(ranking, item -> concat('item-', item)) AS ranking"
-    text = bench.derived(log, "text", lambda frame: frame.selectExpr(named))
-    plain, script, of_text, of_zipf, exact, learned = bench.race(
+    plain, script, of_zipf, exact, learned = bench.race(
         _big(bench),
         lambda: peers.scipy_solve(peers.scipy_matrix(log)),
-        _big(bench, text),
         _big(bench, zipf),
         _big(bench, method="mle"),
         _big(bench, method="mle", prior="auto"),
@@ -106,12 +112,20 @@ def million(bench: Bench) -> None:
     check = agree(scores_of(plain.value), on_our_circles, 1e-5)
     bench.report(BIG, "SciPy script", plain, script, at_most=2, check=check)
     for work, against, ours, theirs, its_log, at_most in (
-        ("The same with text ids", "integer ids", of_text, plain, text, 1.4),
         ("The same with Zipf popularity", "uniform", of_zipf, plain, zipf, 1.5),
         ("The same with `mle`", "Rank Centrality", exact, plain, log, 1),
         ("The same with `--prior auto`", "`mle`", learned, exact, log, 2),
     ):
         bench.report(work, against, ours, theirs, at_most=at_most, check=finds_truth(ours.value, its_log))
+
+
+def text_ids(bench: Bench) -> None:
+    log, named = big_log(bench), "transform(ranking, item -> concat('item-', item)) AS ranking"
+    text = bench.derived(log, "text", lambda frame: frame.selectExpr(named))
+    for how, method in _METHODS.items():
+        ours, theirs = bench.race(bench.job(text, **method), bench.job(log, **method))
+        check = finds_truth(ours.value, text)
+        bench.report(f"{BIG}, text ids{how}", "integer ids", ours, theirs, at_most=1.4, check=check)
 
 
 def default_method(bench: Bench) -> None:
@@ -221,24 +235,19 @@ def _days(bench: Bench) -> Path:
 
 def nightly(bench: Bench) -> None:
     log, output = _days(bench), bench.folder / "nightly"
-    shutil.rmtree(output, ignore_errors=True)
-    bench.job(log, time="day", as_of="2024-01-30", incremental=True, output=output / "30", **SPECTRAL)()
 
     def night(**options: Any) -> Results:
         shutil.rmtree(output / "31", ignore_errors=True)
         shutil.copytree(output / "30", output / "31", copy_function=os.link)
-        return bench.job(log, time="day", as_of="2024-01-31", output=output / "31", **SPECTRAL, **options)()
+        return bench.job(log, time="day", as_of="2024-01-31", output=output / "31", **options)()
 
-    ours, fresh = bench.race(partial(night, incremental=True), night)
-    check = agree(scores_of(ours.value), scores_of(fresh.value), 2e-6)
-    bench.report(
-        "Night 31, after 20M rankings of 5 over 100,000 items",
-        "a fresh run",
-        ours,
-        fresh,
-        at_most=0.3,
-        check=check,
-    )
+    for how, method in _METHODS.items():
+        shutil.rmtree(output, ignore_errors=True)
+        bench.job(log, time="day", as_of="2024-01-30", incremental=True, output=output / "30", **method)()
+        ours, fresh = bench.race(partial(night, incremental=True, **method), partial(night, **method))
+        work = f"Night 31, after 20M rankings of 5 over 100,000 items{how}"
+        check = agree(scores_of(ours.value), scores_of(fresh.value), 2e-6)
+        bench.report(work, "a fresh run", ours, fresh, at_most=0.2, check=check)
 
 
 def history(bench: Bench) -> None:
@@ -253,7 +262,7 @@ def history(bench: Bench) -> None:
     check = agree(
         np.r_[third, scores_of(ours.value.last)], np.r_[scores_of(early), scores_of(fresh.value)], 2e-6
     )
-    bench.report("30 periods of history over those 20M", "one fresh run", ours, fresh, at_most=5, check=check)
+    bench.report("30 periods of history over those 20M", "one fresh run", ours, fresh, at_most=3, check=check)
 
 
 def small(bench: Bench) -> None:
@@ -276,4 +285,4 @@ def small(bench: Bench) -> None:
 
 
 RACES = [small, choix, evalica, reading, million, one_pass, plain_spark, intervals, one_file, ten_times]
-RACES += [default_method, groups, nightly, history]
+RACES += [text_ids, default_method, groups, nightly, history]

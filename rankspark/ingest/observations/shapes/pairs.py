@@ -25,6 +25,8 @@ from rankspark.spark.properties import compiled_apart
 _LEFT_WINS, _RIGHT_WINS = ("left", "model_a", "1-0", "1–0"), ("right", "model_b", "0-1", "0–1")
 _HALVES = [f"{half}{dash}{half}" for half in ("1/2", "½", "0.5") for dash in "-–"]
 _TIES = ("tie", "tied", "draw", "drawn", "tie (bothbad)", "both_bad", *_HALVES)
+USUAL_LABELS = {*_LEFT_WINS, *_RIGHT_WINS, *_TIES}
+"""The outcomes that need no setting."""
 _LEADS = {"left_count": 1, "right_count": -1, "tie_count": 0}
 
 
