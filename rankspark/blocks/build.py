@@ -21,6 +21,18 @@ class PlacedBlocks:
     placement: Placement
 
 
+def placement_of(dataset: Dataset, items: Items, settings: FitSettings, *, pairs: bool) -> Placement:
+    spark = dataset.chunks.frame.sparkSession
+    return place_blocks(
+        dataset.stats.totals,
+        items.groups.sizes,
+        settings,
+        pairs=pairs,
+        cores=internals.cores(spark),
+        heap_bytes=internals.heap_bytes(spark),
+    )
+
+
 def build_blocks(
     dataset: Dataset,
     items: Items,
@@ -31,15 +43,7 @@ def build_blocks(
     pairs: bool,
 ) -> PlacedBlocks:
     """Blocks of pair counts or of whole observations, which last as long as `cleanup`."""
-    spark = dataset.chunks.frame.sparkSession
-    placement = place_blocks(
-        dataset.stats.totals,
-        items.groups.sizes,
-        settings,
-        pairs=pairs,
-        cores=internals.cores(spark),
-        heap_bytes=internals.heap_bytes(spark),
-    )
+    placement = placement_of(dataset, items, settings, pairs=pairs)
     layout: Layout = RankingLayout(placement.count, global_parameters, settings.max_per_voter)
     if pairs:
         layout = PairLayout.balanced(items.wins, placement.count)

@@ -29,7 +29,6 @@ from rankspark.dataset.vocabulary import Vocabulary, positions_of
 from rankspark.numerics.data.pair_block import PairBlock
 from rankspark.numerics.data.ranking_block import RankingBlock
 from rankspark.numerics.data.slabs import Slab, cap_voters
-from rankspark.numerics.data.sweeps import Block
 from rankspark.spark.blobs import BLOB_BYTES
 
 _WIDEST_BLOCK = 1 << 19
@@ -49,7 +48,7 @@ class Layout(Protocol):
     def fragments(self, selected: Selected, vocabulary: Ints) -> Iterator[tuple[int, Any]]:
         """A chunk's share of each block, by the block's number. `vocabulary` maps its keys to items."""
 
-    def assemble(self, block: int, fragments: Sequence[Any]) -> Block: ...
+    def assemble(self, block: int, fragments: Sequence[Any]) -> Any: ...
 
 
 def cut_chunk(

@@ -10,6 +10,7 @@ import numpy as np
 from rankspark.core.errors import SettingsError
 from rankspark.core.limits import MAX_HISTORY_ROWS, MAX_PERIODS
 from rankspark.core.time import as_datetime
+from rankspark.core.typing import Ints
 from rankspark.dataset.dataset import Dataset
 from rankspark.dataset.stats import DatasetStats, StatsBySelection, compute_stats_by_selection
 from rankspark.settings.period import Period, period_ends
@@ -32,9 +33,14 @@ def list_period_ends(dataset: Dataset, every: str, as_of: str | None) -> list[st
     return [*map(date.isoformat, ends[:-1]), as_of or ends[-1].isoformat()]
 
 
+def stretch_starts(periods: Sequence[Period]) -> Ints:
+    """A stretch runs from one time at which a period starts or stops to the next."""
+    return np.unique([(period.start, period.stop) for period in periods])
+
+
 def datasets_by_period(dataset: Dataset, periods: Sequence[Period]) -> Iterator[Dataset]:
-    """One pass counts every stretch between two of the periods' ends, and a period sums its stretches."""
-    starts = np.unique([(period.start, period.stop) for period in periods])
+    """One pass counts every stretch, and a period sums its stretches."""
+    starts = stretch_starts(periods)
     of_stretch = dataset.chunks.reduce(
         partial(compute_stats_by_selection, selection=dataset.selection, starts=starts), StatsBySelection()
     )

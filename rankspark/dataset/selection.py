@@ -1,7 +1,7 @@
 """Which of a chunk's observations count, and how much. Windows, decay and held-out data all act here."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,18 @@ class Selected:
     @cached_property
     def items(self) -> Ints:
         return self.chunk.flat(fields.ITEMS)
+
+    def by_stretch(self, starts: Ints) -> Iterator[tuple[int, "Selected"]]:
+        """The observations from each of these times up to the next, under that time's position."""
+        stretches = np.searchsorted(starts, self.chunk.numbers(fields.TIME), side="right") - 1
+        distinct, counts = np.unique(stretches, return_counts=True)
+        members = np.split(np.argsort(stretches, kind="stable"), np.cumsum(counts)[:-1])
+        for stretch, rows in zip(distinct.tolist(), members, strict=False):
+            yield stretch, self if len(distinct) == 1 else self._take(rows)
+
+    def _take(self, rows: Ints) -> "Selected":
+        chunk = replace(self.chunk, rows=self.chunk.rows.take(rows))
+        return replace(self, chunk=chunk, count=self.count[rows], weight=self.weight[rows])
 
     @property
     def has_pairs(self) -> bool:

@@ -182,17 +182,9 @@ def compute_stats_by_selection(
     batches: Iterable[pa.RecordBatch], selection: Selection, starts: Ints
 ) -> Iterator[tuple[int, DatasetStats]]:
     """Of the observations from each of these times up to the next."""
-    for chunk in (selection.of(chunk).chunk for chunk in selection.chunks(batches)):
-        slices = np.searchsorted(starts, chunk.numbers(fields.TIME), side="right") - 1
-        order, (distinct, counts) = (
-            np.argsort(slices, kind="stable"),
-            np.unique(slices, return_counts=True),
-        )
-        for number, rows in zip(distinct.tolist(), np.split(order, np.cumsum(counts)[:-1]), strict=False):
-            yield (
-                number,
-                _count_observations(DatasetStats(), selection.of(replace(chunk, rows=chunk.rows.take(rows)))),
-            )
+    for chunk in selection.chunks(batches):
+        for stretch, selected in selection.of(chunk).by_stretch(starts):
+            yield stretch, _count_observations(DatasetStats(), selected)
 
 
 def _count_observations(stats: DatasetStats, selected: Selected) -> DatasetStats:

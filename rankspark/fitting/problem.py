@@ -217,6 +217,7 @@ def build_problem(
     cleanup: ExitStack,
     *,
     is_linked: bool = False,
+    build: Callable[..., PlacedBlocks] = build_blocks,
 ) -> Problem:
     """Choose the method and build its blocks, which last as long as `cleanup`."""
     covariates = Covariates.of(dataset, items, settings)
@@ -225,7 +226,7 @@ def build_problem(
 
     @cache
     def placed(pairs: bool) -> PlacedBlocks:
-        return build_blocks(dataset, items, covariates.shared, settings, cleanup, pairs=pairs)
+        return build(dataset, items, covariates.shared, settings, cleanup, pairs=pairs)
 
     choice = _choose(request, dataset, items, placed)
     placed(METHODS[choice.method].reads_pairs)

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
+from rankspark.blocks.periods import PeriodBlockBuilder
 from rankspark.core.errors import InputError, RanksparkError, first_line
 from rankspark.core.findings import Finding, StopError
 from rankspark.core.progress import RunLog, logger
@@ -15,7 +16,7 @@ from rankspark.core.run import Run
 from rankspark.core.typing import Floats
 from rankspark.dataset.dataset import Dataset
 from rankspark.dataset.items import Items
-from rankspark.dataset.periods import collect_if_small, datasets_by_period, list_period_ends
+from rankspark.dataset.periods import collect_if_small, datasets_by_period, list_period_ends, stretch_starts
 from rankspark.dataset.vocabulary import Vocabulary
 from rankspark.diagnostics.board import check_board, describe_categories
 from rankspark.diagnostics.components import check_components
@@ -38,7 +39,8 @@ class HistoryTable:
 class _Fitter:
     """Fits one period after another, each from the scores of the last."""
 
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: Prepared, builder: PeriodBlockBuilder) -> None:
+        self._builder = builder
         self._item_metadata, self._request = prepared.item_metadata, prepared.requests[0]
         self._last: tuple[Vocabulary, Floats] | None = None
         self._last_run: Run | None = None
@@ -56,7 +58,15 @@ class _Fitter:
         settings = settle_half_life(dataset, settings, self._request, run_log, self._last_run)
         with ExitStack() as cleanup:
             weighted = dataset.decayed(settings.half_life, settings.as_of)
-            problem = build_problem(weighted, items, settings, self._request, cleanup, is_linked=is_linked)
+            problem = build_problem(
+                weighted,
+                items,
+                settings,
+                self._request,
+                cleanup,
+                is_linked=is_linked,
+                build=self._builder.build,
+            )
             boards = Boards.of(problem, split=settings.split_components)
             run_log.add(*check_components(problem, boards, item_metadata.is_hidden(items)))
             run_log.raise_stops(settings.accept)
@@ -80,8 +90,10 @@ def rank_by_period(inputs: Inputs, settings: HistorySettings, run_log: RunLog) -
         prepared.items.anchors(prepared.item_metadata.resolve(settings.anchor))
         ends = list_period_ends(prepared.dataset, settings.every, settings.as_of)
         periods = [settings.model_copy(update={"as_of": end}) for end in ends]
-        parts = datasets_by_period(collect_if_small(prepared.dataset), [Period.of(own) for own in periods])
-        fitter, tables, failures, results = _Fitter(prepared), [], [], None
+        log, spans = collect_if_small(prepared.dataset), [Period.of(own) for own in periods]
+        parts = datasets_by_period(log, spans)
+        builder = PeriodBlockBuilder(log, prepared.items, stretch_starts(spans), settings, cleanup)
+        fitter, tables, failures, results = _Fitter(prepared, builder), [], [], None
         with run_log.stage("periods"):
             for own, part in zip(periods, parts, strict=True):
                 day, is_last = date.fromisoformat(str(own.as_of)[:10]), own is periods[-1]

@@ -9,7 +9,7 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from rankspark.core.typing import Floats
 from rankspark.numerics.data.graph import Partition
-from rankspark.numerics.data.pair_block import PairBlock
+from rankspark.numerics.data.pair_block import NonAdditive, PairBlock
 from rankspark.numerics.data.sweeps import Blocks, Piece, VectorAccumulator
 
 _LANCZOS_STEPS = 8
@@ -66,7 +66,7 @@ class PairGraph:
 
     def has_opponents(self, enough: int) -> bool:
         """Whether each item beat, or lost to, so many others or else all of its group."""
-        found = self.blocks.sweep(_opponents, VectorAccumulator(len(self.wins), 2)).max(axis=1)
+        found = self.blocks.sweep(NonAdditive(_opponents), VectorAccumulator(len(self.wins), 2)).max(axis=1)
         return bool(np.all(found >= np.minimum(enough, self.groups.per_item(self.groups.sizes - 1))))
 
     def spectral_gap(self) -> float:

@@ -1,6 +1,6 @@
 """One block of the pair-count matrix A, where A[i, j] says how often i beat j, and its kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from rankspark.core.typing import Floats, Ints
-from rankspark.numerics.data.sweeps import Edges, Piece
+from rankspark.numerics.data.sweeps import Edges, Kernel, Piece
 
 
 @lru_cache(maxsize=2)
@@ -47,6 +47,26 @@ class PairBlock:
             return self.of_single_wins, (self.winners, self.losers, counts.indices, counts.indptr)
         return PairBlock, (self.winners, self.losers, counts)
 
+    @classmethod
+    def joined(cls, parts: Sequence["PairBlock"]) -> Iterator["PairBlock"]:
+        """The sum of blocks that have the same winners, if there are any."""
+        if parts:
+            losers = slice(min(part.losers.start for part in parts), max(part.losers.stop for part in parts))
+            rows, columns = map(np.concatenate, zip(*(part.arcs() for part in parts), strict=True))
+            counts, winners = np.concatenate([part.counts.data for part in parts]), parts[0].winners
+            cells = rows - winners.start, columns - losers.start
+            shape = winners.stop - winners.start, losers.stop - losers.start
+            yield cls(winners, losers, sparse.csr_array((counts, cells), shape))
+
+    def renumbered(self, numbers: Ints) -> "PairBlock":
+        """Without some items that it has no pair of. `numbers[i]` counts the items below i that stay."""
+        rows, columns = (numbers[span.start : span.stop + 1] for span in self.spans)
+        indptr = self.counts.indptr[np.r_[np.diff(rows) > 0, True]]
+        indices = (columns - columns[0]).take(self.counts.indices)
+        winners, losers = (slice(int(own[0]), int(own[-1])) for own in (rows, columns))
+        shape = winners.stop - winners.start, losers.stop - losers.start
+        return PairBlock(winners, losers, sparse.csr_array((self.counts.data, indices, indptr), shape))
+
     @property
     def spans(self) -> tuple[slice, ...]:
         return self.winners, self.losers
@@ -79,3 +99,13 @@ class PairBlock:
         touched = np.flatnonzero(np.diff(mine.indptr))
         product = (self.counts[touched].T @ mine[touched]).tocoo()
         yield sparse.csr_array((product.data, (product.row + self.losers.start, product.col)), vectors.shape)
+
+
+@dataclass(frozen=True)
+class NonAdditive:
+    """Marks a kernel that would give another total if a pair's count were split among blocks."""
+
+    kernel: Kernel
+
+    def __call__(self, block: PairBlock, *vectors: Any) -> Any:
+        return self.kernel(block, *vectors)
