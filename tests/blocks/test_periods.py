@@ -53,8 +53,15 @@ def test_an_opponent_met_in_every_stretch_counts_once():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"window": "2d", "weight": "trust", "group_by": "league", "intervals": True}, {"half_life": "1d"}],
-    ids=["growing", "window", "decay"],
+    [
+        pytest.param({}, id="growing"),
+        pytest.param(
+            {"window": "2d", "weight": "trust", "group_by": "league", "intervals": True},
+            id="window",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param({"half_life": "1d"}, id="decay", marks=pytest.mark.slow),
+    ],
 )
 def test_a_history_on_the_executors_equals_that_on_the_driver_while_items_come_and_go(spark, options):
     rng = np.random.default_rng(0)

@@ -7,8 +7,10 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from rankspark.core.arrays import to_bytes
 from rankspark.dataset.chunks import pack, unpack
 from rankspark.sources.incremental.state import split_chunks
 from rankspark.spark.frames import frame_of
@@ -175,7 +177,12 @@ def test_a_deleted_file_is_cut_out_of_the_state_and_no_other_is_read_again(rank,
     def stored(outcome):
         manifest = tmp_path / "out/runs" / outcome.run["run"] / "state.json"
         files = [manifest, *tmp_path.glob("out/state/*/*")]
-        return set(re.findall(rb"gone-\w{4}", b" ".join(file.read_bytes() for file in files)))
+        batches = (
+            batch for file in files if file.suffix == ".parquet" for batch in pq.read_table(file).to_batches()
+        )
+        decompressed = [to_bytes(table) for chunk in unpack(batches) for table in (chunk.rows, chunk.keys)]
+        content = b" ".join([*(file.read_bytes() for file in files), *decompressed])
+        return set(re.findall(rb"gone-\w{4}", content))
 
     flags = (tmp_path / "log", "--group-by", "league", "--voter", "by", "--prior", 1, "--max-rejected", 0.1)
     flags += ("--time", "day")
