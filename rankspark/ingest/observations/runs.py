@@ -32,11 +32,10 @@ def as_runs(frame: DataFrame, shared: Sequence[str], listed: Sequence[str], *, c
 
 def encode_runs(batches: Batches, listed: Sequence[str]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
-        shared = batch.select([name for name in batch.schema.names if name not in listed])
+        shared, entries = batch.drop_columns(listed), batch.select(listed).to_struct_array()
         is_new = np.any([_differs_from_last(column) for column in shared.columns], axis=0)
         bounds = np.flatnonzero(np.r_[True, is_new, True]).astype(np.int32)
-        entries = pa.ListArray.from_arrays(bounds, batch.select(listed).to_struct_array())
-        yield pa.record_batch([*shared.take(bounds[:-1]).columns, entries], [*shared.schema.names, "entries"])
+        yield shared.take(bounds[:-1]).append_column("entries", pa.ListArray.from_arrays(bounds, entries))
 
 
 def _differs_from_last(column: Any) -> Flags:
