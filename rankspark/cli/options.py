@@ -105,7 +105,8 @@ class Command(click.Command):
         return {
             str(parameter.name): (record[0].partition(" / ")[0], record[1])
             for parameter in self.params
-            if (record := parameter.get_help_record(ctx)) and parameter.name not in self._unlisted
+            if isinstance(parameter, click.Option) and parameter.name not in self._unlisted
+            if (record := parameter.get_help_record(ctx))
         }
 
     def _show_main(self, ctx: click.Context, parameter: click.Parameter, is_asked: bool) -> None:
