@@ -16,6 +16,7 @@ from rankspark.core.typing import Flags, Floats, Ints
 from rankspark.dataset.aliases import Aliases
 from rankspark.dataset.categories import Categories
 from rankspark.dataset.chunks import Chunk, unpack
+from rankspark.dataset.vocabulary import positions_of
 from rankspark.numerics.data.ragged import Teams, best_worst_slabs, slabs_of
 from rankspark.numerics.data.slabs import Slab
 from rankspark.numerics.models.margins import margin_bins
@@ -73,11 +74,9 @@ class Selected:
 
     def by_stretch(self, starts: Ints) -> Iterator[tuple[int, "Selected"]]:
         """The observations from each of these times up to the next, under that time's position."""
-        stretches = np.searchsorted(starts, self.chunk.numbers(fields.TIME), side="right") - 1
-        distinct, counts = np.unique(stretches, return_counts=True)
-        members = np.split(np.argsort(stretches, kind="stable"), np.cumsum(counts)[:-1])
-        for stretch, rows in zip(distinct.tolist(), members, strict=False):
-            yield stretch, self if len(distinct) == 1 else self._take(rows)
+        begun = np.searchsorted(starts, self.chunk.numbers(fields.TIME), side="right")
+        for count, rows in positions_of(begun, len(starts) + 1, most=max(len(self), 1)):
+            yield count - 1, self if len(rows) == len(self) else self._take(rows)
 
     def _take(self, rows: Ints) -> "Selected":
         chunk = replace(self.chunk, rows=self.chunk.rows.take(rows))
